@@ -3,7 +3,7 @@ import type { Decision } from './decision.js';
 import { excerptOf, SHORTEST_LINE } from './excerpt.js';
 import { mutationsOf } from './mutations.js';
 import { REASONS } from '../contract/finding.js';
-import { isRecord, MAX_DEPTH, parseJson, stringifyJson, TooDeepError } from '../base/json.js';
+import { isRecord, MAX_DEPTH, parseJsonDeferring, stringifyJson, TooDeepError } from '../base/json.js';
 import { getOrCreate } from '../base/maps.js';
 import { plural, printable, shorten } from '../base/text.js';
 import { OPERATIONS, type AdmissionRequest } from '../kube/request.js';
@@ -24,7 +24,7 @@ export class TooDeepReviewError extends UnreadableReviewError {}
 export function parseReview(text: string): Review {
   let body: unknown;
   try {
-    body = parseJson(text, MAX_DEPTH);
+    body = parseJsonDeferring(text, MAX_DEPTH);
   } catch (error) {
     if (error instanceof TooDeepError) throw new TooDeepReviewError(`the body is ${error.message}`);
     throw new UnreadableReviewError('the body is not valid JSON');

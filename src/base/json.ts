@@ -1,4 +1,13 @@
 import { randomUUID } from 'node:crypto';
+import {
+  cutFieldSets,
+  deferEditable,
+  deferFrozen,
+  deferredTextOf,
+  FIELD_SET_KEY,
+  MAX_FIELD_SET_DEPTH,
+  type FieldSets,
+} from './field-sets.js';
 
 /** A JSON value. Kubernetes' integers have 64 bits, so those beyond 2^53 are held as `bigint`. */
 export type Json = null | boolean | number | bigint | string | Json[] | JsonObject;
@@ -81,7 +90,20 @@ const MARKED_BIGINT = new RegExp(`"${BIGINT_MARK}(-?\\d+)"`, 'g');
 /** `JSON.parse` that keeps every digit of large integers. The result is frozen throughout. */
 export function parseJson(text: string, maxDepth: number = Infinity): unknown {
   const value: unknown = JSON.parse(text);
-  if (!freezeLevels(value, maxDepth, true).sawRoundedInteger) return value;
+  return freezeLevels(value, maxDepth, NO_FIELD_SETS).sawRoundedInteger ? parseWithLargeIntegers(text) : value;
+}
+
+/**
+ * Gives what `parseJson` gives, but parses each field set of `managedFields` only when it is read. The result keeps
+ * all of `text` in memory, so this is for values that are soon dropped.
+ */
+export function parseJsonDeferring(text: string, maxDepth: number): unknown {
+  const skeleton = cutFieldSets(text);
+  const value: unknown = JSON.parse(skeleton.text);
+  return freezeLevels(value, maxDepth, skeleton.fieldSets).sawRoundedInteger ? parseWithLargeIntegers(text) : value;
+}
+
+function parseWithLargeIntegers(text: string): unknown {
   return freeze(
     JSON.parse(markLargeIntegers(text), (_key, item: unknown) =>
       typeof item === 'string' && item.startsWith(BIGINT_MARK) ? BigInt(item.slice(BIGINT_MARK.length)) : item,
@@ -113,20 +135,21 @@ function markLargeIntegers(text: string): string {
 
 /** Freezes a tree throughout. One whose root is frozen is taken to be done. */
 export function freeze<T>(value: T): T {
-  if (!Object.isFrozen(value)) freezeLevels(value, Infinity, false);
+  if (!Object.isFrozen(value)) freezeLevels(value, Infinity);
   return value;
 }
 
-/**
- * Stands in for every empty map in a parsed review. `managedFields` is full of them, and sharing beats freezing each.
- */
+/** Stands in for every empty map in a parsed text. Field sets are full of them, and sharing beats freezing each. */
 const EMPTY = Object.freeze({});
+
+const NO_FIELD_SETS: FieldSets = new Map();
 
 /**
  * Freezes a tree, checks its depth and looks for rounded integers. It does all three in one pass because it runs on
- * every review, and goes level by level so that no input can overflow the stack.
+ * every review, and goes level by level so that no input can overflow the stack. `fieldSets` is given for a tree
+ * that has just been parsed, and holds those that were cut out of its text.
  */
-function freezeLevels(root: unknown, maxDepth: number, shareEmpty: boolean): { sawRoundedInteger: boolean } {
+function freezeLevels(root: unknown, maxDepth: number, fieldSets?: FieldSets): { sawRoundedInteger: boolean } {
   let sawRoundedInteger = false;
   let next: object[] = [];
   const visit = (item: unknown): void => {
@@ -144,7 +167,9 @@ function freezeLevels(root: unknown, maxDepth: number, shareEmpty: boolean): { s
       } else {
         for (const key in node) {
           const item = node[key];
-          if (shareEmpty && isEmptyRecord(item) && depth < maxDepth) node[key] = EMPTY;
+          const fieldSet = key === FIELD_SET_KEY ? fieldSets?.get(item) : undefined;
+          if (fieldSet !== undefined) restoreFieldSet(node, fieldSet, maxDepth - depth);
+          else if (fieldSets && isEmptyRecord(item) && depth < maxDepth) node[key] = EMPTY;
           else visit(item);
         }
       }
@@ -152,6 +177,12 @@ function freezeLevels(root: unknown, maxDepth: number, shareEmpty: boolean): { s
     }
   }
   return { sawRoundedInteger };
+}
+
+function restoreFieldSet(entry: Record<string, unknown>, text: string, levelsLeft: number): void {
+  // One that may be nested too deep is parsed now, so that the limit holds.
+  if (levelsLeft < MAX_FIELD_SET_DEPTH) entry[FIELD_SET_KEY] = parseJson(text, levelsLeft);
+  else deferFrozen(entry, text, parseJson);
 }
 
 function isEmptyRecord(value: unknown): boolean {
@@ -174,12 +205,24 @@ function copy(value: unknown, depth: number): unknown {
     const type = typeof value === 'number' ? value : Object.prototype.toString.call(value).slice(8, -1);
     throw new TypeError(`${type} is not a JSON value`);
   }
+  const fieldSet = FIELD_SET_KEY in value ? deferredTextOf(value) : undefined;
+  if (fieldSet !== undefined) return copyDeferring(value, fieldSet, depth);
   // Both ways of copying make every key an own property, so the assignment below is safe even for `__proto__`.
   const result = mayHoldIndexes(value) ? recordOf(Object.entries(value)) : { ...value };
   for (const key in result) {
     const item = result[key];
     if (item === undefined) Reflect.deleteProperty(result, key);
     else if (typeof item !== 'string') result[key] = copy(item, depth + 1);
+  }
+  return result;
+}
+
+/** Copies an entry of `managedFields` without reading its field set. */
+function copyDeferring(entry: Record<string, unknown>, fieldSet: string, depth: number): unknown {
+  const result: Record<string, unknown> = {};
+  for (const key in entry) {
+    if (key === FIELD_SET_KEY) deferEditable(result, fieldSet);
+    else if (entry[key] !== undefined) setOwn(result, key, copy(entry[key], depth + 1));
   }
   return result;
 }

@@ -1,3 +1,4 @@
+import { FIELD_SET_KEY, shareFieldSet } from './field-sets.js';
 import { copyJson, isPlainObject, own, type Json } from './json.js';
 import { pointerOf } from './pointer.js';
 
@@ -32,6 +33,10 @@ export function diff(before: unknown, after: unknown): PatchOperation[] {
     } else if (isPlainObject(from) && isPlainObject(to)) {
       let unmatched = Object.keys(to).length;
       for (const key in from) {
+        if (key === FIELD_SET_KEY && shareFieldSet(from, to)) {
+          unmatched--;
+          continue;
+        }
         const old = from[key];
         if (old === undefined) continue;
         const value = own(to, key);
