@@ -136,7 +136,7 @@ export class ControllerRunner {
     this.#reconcilers = running.map(({ controller, handler, otherAppliers }) => {
       const fieldManager = handler === undefined ? undefined : fieldManagerOf(handler, controller.name);
       const cluster = {
-        ...lookups(signal),
+        ...lookups({ signal }),
         ...writesTo(client, { signal, guard, fieldManager, otherAppliers }),
         dryRun: writesTo(client, { signal, fieldManager, dryRun: true }),
       };

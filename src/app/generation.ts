@@ -72,7 +72,7 @@ export class Generation implements ServedRules {
     this.#options = options;
     this.#cache = client && new Cache(watches, client, log);
     this.lookups = client ? liveLookups(client, this.#cache) : noLookups;
-    this.#services = { lookups: ({ signal }) => this.lookups(signal), fetch, log };
+    this.#services = { lookups: this.lookups, fetch, log };
     this.#controllers = new ControllerRunner(controllers, {
       currentRegistry: () => this.inForce,
       lookups: this.lookups,
@@ -168,7 +168,7 @@ export class Generation implements ServedRules {
 
   async #preflight({ handler, behaviour }: ConfiguredHandler): Promise<void> {
     try {
-      await behaviour.preflight?.(this.lookups(this.#stopping.signal));
+      await behaviour.preflight?.(this.lookups(this.#stopping));
     } catch (error) {
       throw new InputError(`${handler.name}: ${reasonOf(error)}`);
     }

@@ -62,7 +62,7 @@ export async function startReplica(registry: Registry, options: ReplicaOptions):
     ownPermissions.push(...selfManagementPermissions(registry.namespace, credentials.certSecret));
     generationOptions.ownControllers = [self.controller];
     generationOptions.ownWatches = [self.watch];
-    credentials = self.credentials((signal) => generation.lookups(signal));
+    credentials = self.credentials((caller) => generation.lookups(caller));
   } else if (client && templateHash) {
     // A static install only complains. Its webhooks are closed already, so to exit would stop the cluster's writes.
     void whyClusterIsTooOld(client).then((reason) => reason && log.error({}, reason));

@@ -49,7 +49,7 @@ export async function openCluster(connection: Connection, manifests: Unstructure
     groupsOf: (kind) => reader.groupsOf(kind),
     // An access review is a question too: the API server stores nothing for it.
     can: (...question) =>
-      liveLookups(client)(signal)
+      liveLookups(client)({ signal })
         .can(...question)
         .catch(unread),
   };

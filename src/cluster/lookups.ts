@@ -18,28 +18,39 @@ import { servedKinds } from './discovery.js';
 import { listPages } from './list.js';
 import { writesTo } from './writes.js';
 
-/** Gives the cluster for one review or reconcile; `signal` ends the calls under way. */
-export type ClusterSource = (signal: AbortSignal) => Cluster;
+/** Who makes some calls. Its `signal` ends those under way, and is read only for a call, since making one is slow. */
+export interface Caller {
+  readonly signal: AbortSignal;
+}
+
+/** Gives the cluster for one review or reconcile. */
+export type ClusterSource = (caller: Caller) => Cluster;
 
 const ACCESS_REVIEWS = { group: 'authorization.k8s.io', version: 'v1', resource: 'subjectaccessreviews' };
 const SELF_REVIEWS = { group: 'authentication.k8s.io', version: 'v1', resource: 'selfsubjectreviews' };
 
 /** The cluster behind an API server. Lookups ask it whenever the `cache` has no answer. */
 export function liveLookups(client: ApiClient, cache?: Cache): ClusterSource {
-  const discovery = discoveryOver(servedKinds(client));
+  const { discover, groupsOf } = discoveryOver(servedKinds(client));
   let ownName: string | undefined;
-  return (signal) => {
-    const live = honouringWatches(readsOf(client, signal));
+  return (caller) => {
+    const live = honouringWatches(readsOf(client, caller));
     return {
       offline: false,
       get: async (watch, name, namespace) => cache?.get(watch, name, namespace) ?? live.get(watch, name, namespace),
       list: async (watch, options) =>
         cache?.list(watch, options) ?? (await cache?.relist(watch, options)) ?? live.list(watch, options),
       live,
-      dryRun: writesTo(client, { signal, dryRun: true }),
-      ...discovery,
+      dryRun: writesTo(client, {
+        dryRun: true,
+        get signal() {
+          return caller.signal;
+        },
+      }),
+      discover,
+      groupsOf,
       async isUsher({ username }) {
-        const request = { method: 'POST', path: pathOf(SELF_REVIEWS), body: {}, signal } as const;
+        const request = { method: 'POST', path: pathOf(SELF_REVIEWS), body: {}, signal: caller.signal } as const;
         ownName ??= (await client.request<{ status: { userInfo: UserInfo } }>(request)).status.userInfo.username;
         return username !== undefined && username === ownName;
       },
@@ -49,7 +60,7 @@ export function liveLookups(client: ApiClient, cache?: Cache): ClusterSource {
           method: 'POST',
           path: pathOf(ACCESS_REVIEWS),
           body: { spec: { user, uid, groups, extra, resourceAttributes } },
-          signal,
+          signal: caller.signal,
         });
         return status.allowed;
       },
@@ -57,17 +68,18 @@ export function liveLookups(client: ApiClient, cache?: Cache): ClusterSource {
   };
 }
 
-/** The cluster of a server that was given none: lookups fail, and say how to connect one. */
-export const noLookups: ClusterSource = () =>
-  failingCluster((action) => `there is no cluster to ${action} in; start usher with --kubeconfig`);
+const NO_CLUSTER = failingCluster((action) => `there is no cluster to ${action} in; start usher with --kubeconfig`);
 
-function readsOf(client: ApiClient, signal: AbortSignal): Lookups {
+/** The cluster of a server that was given none: lookups fail, and say how to connect one. */
+export const noLookups: ClusterSource = () => NO_CLUSTER;
+
+function readsOf(client: ApiClient, caller: Caller): Lookups {
   return {
     async get<T extends KubeObject>(watch: Watch<T>, name: string, namespace?: string) {
       if (watch.scope === 'Namespaced' && namespace === undefined) {
         throw new LookupError(`a lookup of ${resourceName(watch)} needs a namespace`);
       }
-      return unlessAbsent(client.request<T>({ path: pathOf(watch, namespace, name ?? ''), signal }));
+      return unlessAbsent(client.request<T>({ path: pathOf(watch, namespace, name ?? ''), signal: caller.signal }));
     },
 
     async list<T extends KubeObject>(watch: Watch<T>, options?: ListOptions) {
@@ -75,7 +87,8 @@ function readsOf(client: ApiClient, signal: AbortSignal): Lookups {
       const wanted = { ...watch, ...options, metadataOnly: watch.metadataOnly && !watch.fields };
       const collect = async (): Promise<T[]> => {
         const all: T[] = [];
-        for await (const { items } of listPages(client, wanted, signal)) for (const item of items) all.push(item);
+        for await (const { items } of listPages(client, wanted, caller.signal))
+          for (const item of items) all.push(item);
         return all;
       };
       return (await unlessAbsent(collect())) ?? [];

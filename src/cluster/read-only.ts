@@ -11,7 +11,7 @@ const REMEMBERED_ANSWERS = 1000;
 
 /** The cluster as handlers see it in one audit or check: it only reads, and does not ask again for each object. */
 export function readOnlyCluster(client: ApiClient, signal: AbortSignal): Cluster {
-  const source = liveLookups(client)(signal);
+  const source = liveLookups(client)({ signal });
   const { live } = source;
   const answers = new Map<string, { trim: unknown; answer: Promise<unknown> }>();
   const remember = <T>(

@@ -115,7 +115,7 @@ export class SelfManagement {
   async prepare(registry: Registry, log: Log): Promise<void> {
     const { client } = this.#settings;
     const signal = AbortSignal.timeout(START_SECONDS * 1000);
-    const cluster = { ...liveLookups(client)(signal), ...writesTo(client, { signal }) };
+    const cluster = { ...liveLookups(client)({ signal }), ...writesTo(client, { signal }) };
     const keyring = await this.#fill(cluster, log, signal);
     const tooOld = await whyClusterIsTooOld(client);
     if (tooOld) throw new InputError(tooOld);
@@ -130,7 +130,8 @@ export class SelfManagement {
   credentials(lookups: ClusterSource): CredentialSource {
     const namespace = this.#namespace;
     return async () => {
-      const secret = await lookups(AbortSignal.timeout(READ_SECONDS * 1000)).get(kinds.Secret, NAME, namespace);
+      const signal = AbortSignal.timeout(READ_SECONDS * 1000);
+      const secret = await lookups({ signal }).get(kinds.Secret, NAME, namespace);
       const keyring = this.#decode(secret?.data);
       if (!keyring) throw new InputError(`Secret ${namespace}/${NAME} is deleted, empty or damaged`);
       return servedBy(keyring);

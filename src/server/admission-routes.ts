@@ -34,6 +34,7 @@ export function addAdmissionRoutes(app: Express, options: AdmissionRouteOptions)
   const logRefusal = refusalLogger(log);
   const intake = new Intake(options.maxBodyBytes);
   const answerer = new Answerer(options);
+  let underWay = 0;
 
   async function review(phase: Phase, http: Request, deadline: Deadline, milliseconds: number): Promise<string> {
     const started = performance.now();
@@ -60,9 +61,10 @@ export function addAdmissionRoutes(app: Express, options: AdmissionRouteOptions)
       if (options.isDraining()) response.setHeader('connection', 'close');
       send(response, status, body, type);
     };
+    underWay++;
     try {
       const answer = await review(phase, request, deadline, milliseconds);
-      await restOfBatch();
+      if (underWay > 1) await restOfBatch();
       reply(200, answer, 'application/json');
     } catch (error) {
       const { status, message, headers } = asHttpError(error);
@@ -72,6 +74,7 @@ export function addAdmissionRoutes(app: Express, options: AdmissionRouteOptions)
       reply(status, `${message}\n`);
       metrics.recordRefusal(phase, status);
     } finally {
+      underWay--;
       intake.release(request);
     }
   }

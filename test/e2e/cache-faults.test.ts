@@ -18,7 +18,7 @@ import { podWith, requestFor } from '../support/requests.js';
 let cluster, admin;
 beforeAll(async () => {
   cluster = await startCluster();
-  admin = { ...liveLookups(cluster.client)(undefined), ...writesTo(cluster.client) };
+  admin = { ...liveLookups(cluster.client)({}), ...writesTo(cluster.client) };
 });
 
 async function faultProxy() {
@@ -35,7 +35,7 @@ async function cachedThrough(proxy, watches) {
   const running = cache.run(stopping.signal);
   onTestFinished(() => (stopping.abort(), running));
   await Promise.all(cache.streams.map(({ firstTry }) => firstTry));
-  return { cache, client, lookups: liveLookups(client, cache)(stopping.signal) };
+  return { cache, client, lookups: liveLookups(client, cache)(stopping) };
 }
 
 const ENFORCE = 'pod-security.kubernetes.io/enforce';

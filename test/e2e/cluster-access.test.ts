@@ -19,7 +19,7 @@ const namesOf = (objects) => objects?.map(({ metadata }) => metadata.name).sort(
 let plane, cluster;
 beforeAll(async () => {
   plane = await startCluster();
-  cluster = { ...liveLookups(plane.client)(undefined), ...writesTo(plane.client) };
+  cluster = { ...liveLookups(plane.client)({}), ...writesTo(plane.client) };
   await plane.kubectl('create -f -', crd);
   await plane.kubectl('wait --for=condition=established crd/widgets.example.com');
 });
@@ -76,7 +76,7 @@ describe('discovery', () => {
     await cluster.create(kinds.CustomResourceDefinition, gadgets.crd);
     await expect.poll(() => cluster.discover('example.com/v1', 'Gadget')).toEqual(gadgets.kind);
     await cluster.delete(kinds.CustomResourceDefinition, gadgets.crd.metadata);
-    await expect.poll(() => liveLookups(plane.client)(undefined).groupsOf('Gadget')).toEqual([]);
+    await expect.poll(() => liveLookups(plane.client)({}).groupsOf('Gadget')).toEqual([]);
     await expect(cluster.discover('example.com/v1', 'Gadget', { fresh: true })).rejects.toThrow(NotServedError);
   });
 
@@ -155,7 +155,7 @@ describe('the cache', () => {
     expect(cache.get(heads, 'blue', 'default')).not.toHaveProperty('data');
     expect(cache.get(kinds.ConfigMap, 'blue', 'default')).toBeUndefined();
     expect(cache.list(kinds.ConfigMap, { namespace: 'default' })).toBeUndefined();
-    const cached = liveLookups(plane.client, cache)(undefined);
+    const cached = liveLookups(plane.client, cache)({});
     expect((await cached.get(kinds.ConfigMap, 'blue', 'default')).data).toEqual({ name: 'blue' });
 
     await make('red', { tint: 'pink' });

@@ -112,7 +112,7 @@ const verdictOn = (name) =>
 
 beforeAll(async () => {
   cluster = await startCluster();
-  admin = { ...liveLookups(cluster.client)(undefined), ...writesTo(cluster.client) };
+  admin = { ...liveLookups(cluster.client)({}), ...writesTo(cluster.client) };
   server = await cluster.install({ config: { handlers: { './widgets.js': {} } }, files: { 'widgets.js': WIDGETS } });
   await setWidget('first', 1);
 });

@@ -30,7 +30,7 @@ export default [labeller('first'), labeller('second')];`;
 let cluster, admin;
 beforeAll(async () => {
   cluster = await startCluster();
-  admin = { ...liveLookups(cluster.client)(undefined), ...writesTo(cluster.client) };
+  admin = { ...liveLookups(cluster.client)({}), ...writesTo(cluster.client) };
 });
 
 describe('two controllers that label one Namespace', () => {

@@ -12,7 +12,7 @@ const at = (namespace, name, more) => ({ metadata: { namespace, name, ...more } 
 beforeAll(async () => {
   cluster = await startCluster();
   admin = {
-    ...liveLookups(cluster.client)(new AbortController().signal),
+    ...liveLookups(cluster.client)({}),
     ...writesTo(cluster.client, { fieldManager: 'admin' }),
   };
   for (const name of ['shop', 'excused', 'excluded', 'asked']) {

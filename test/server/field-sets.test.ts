@@ -58,7 +58,10 @@ test.each([
     const { patch } = await server.review('mutate', creating(object));
     const expected = JSON.parse(JSON.stringify(object));
     edit(expected);
-    const patched = jsonPatch.applyPatch(JSON.parse(JSON.stringify(object)), patch ? JSON.parse(Buffer.from(patch, 'base64')) : []);
+    const patched = jsonPatch.applyPatch(
+      JSON.parse(JSON.stringify(object)),
+      patch ? JSON.parse(Buffer.from(patch, 'base64')) : [],
+    );
     expect(patched.newDocument).toEqual(expected);
   });
   await fc.assert(property, { seed: 2, numRuns: 15 });

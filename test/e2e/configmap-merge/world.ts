@@ -62,7 +62,7 @@ export async function startStepping(options = {}, plane = {}) {
       made++;
     };
     const access = {
-      ...liveLookups(client)(signal),
+      ...liveLookups(client)({ signal }),
       ...writesTo(client, { signal, guard, fieldManager: OWN_MANAGER }),
     };
     const { reconcile } = behaviour.controllers.find(({ name }) => name === 'merge-target');
