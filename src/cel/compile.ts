@@ -5,6 +5,8 @@ import { expandCall } from './functions.js';
 import { Rewriter, type Declarations } from './rewrite.js';
 import { Opaque, type Value } from './values.js';
 
+export type { Declarations };
+
 export interface Expression {
   source: string;
   /** The globals that it reads, `request.FIELD` for the fields of the request, and `variables.NAME`. */

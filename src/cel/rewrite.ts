@@ -12,6 +12,10 @@ export interface Declarations {
   globals: string[];
   /** The names under `variables`. */
   variables: string[];
+  /** Whose CEL this is. The default is Kubernetes'. Kyverno's is more lenient: its `orValue` also absorbs an error. */
+  dialect?: 'kubernetes' | 'kyverno';
+  /** Whether it may use the literals `Object{…}` and `JSONPatch{…}`, as a mutation may. */
+  structs?: boolean;
 }
 
 const MAX_DEPTH = 250;

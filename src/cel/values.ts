@@ -4,6 +4,8 @@ import { own } from '../base/json.js';
 import { fail, spend, spendOnText } from './budget.js';
 import { NO_OVERLOAD } from './errors.js';
 
+export { Optional, UnsignedInt };
+
 /** An `int` is a bigint and a `double` a number. */
 export type Value =
   null | boolean | bigint | number | string | Uint8Array | UnsignedInt | Optional | Opaque | Value[] | CelMap;
@@ -18,6 +20,16 @@ export class Opaque<Identity extends string | bigint = string | bigint, Detail =
   ) {}
 }
 
+/**
+ * The value of a literal such as `Object.spec{hostname: 'a'}` or `JSONPatch{op: 'remove', path: '/a'}`: the fields that
+ * it sets, by name. `type` is the name before the braces.
+ */
+export class Struct extends Map<Value, Value> {
+  constructor(readonly type: string) {
+    super();
+  }
+}
+
 /** Functions by signature: `size(list): int`, `string.trim(): string`, or with a namespace `sets::contains(…): bool`. */
 export type Functions = Record<string, (...args: never[]) => Value>;
 
@@ -28,7 +40,7 @@ export function typeOf(value: Value): string {
   if (typeof value === 'number') return 'double';
   if (value === null) return 'null_type';
   if (Array.isArray(value)) return 'list';
-  if (value instanceof Map) return 'map';
+  if (value instanceof Map) return value instanceof Struct ? value.type : 'map';
   if (value instanceof Opaque) return value.type;
   if (value instanceof Optional) return 'optional_type';
   return value instanceof UnsignedInt ? 'uint' : 'bytes';
