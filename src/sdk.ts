@@ -37,7 +37,15 @@ export { installation } from './config/installation.js';
 
 // Controllers and metrics
 export { defineTrigger, withCondition } from './contract/controller.js';
-export type { Condition, Controller, ReconcileContext, Reconciled, Trigger } from './contract/controller.js';
+export type {
+  Change,
+  Condition,
+  Controller,
+  ReconcileContext,
+  Reconciled,
+  ReplicaContext,
+  Trigger,
+} from './contract/controller.js';
 export { Counter, Gauge } from './contract/metric.js';
 
 // Outbound requests

@@ -277,6 +277,12 @@ export function crdsOf({ handlers }: Registry): Unstructured[] {
   return withoutRepeats(handlers.flatMap(({ handler }) => handler.crds ?? []));
 }
 
+/** What ships apart from the install, so that an uninstall leaves it: the CRDs, and what handlers want kept. */
+export function keptObjectsOf(registry: Registry): Unstructured[] {
+  const kept = registry.handlers.flatMap(({ behaviour }) => behaviour.keptManifests ?? []);
+  return [...crdsOf(registry), ...withoutRepeats(kept)];
+}
+
 export function manifestsOf({ handlers }: Registry): Unstructured[] {
   return withoutRepeats(handlers.flatMap(({ behaviour }) => behaviour.manifests ?? []));
 }

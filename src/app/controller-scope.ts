@@ -37,6 +37,8 @@ export function scoped(controller: Controller, { handler, currentRegistry, onDry
   const isInScope = watch && scopeTestOf(controller, watch, configuredNow(), currentRegistry());
   /** Whether each key was in scope when its object was last seen. A deleted object has no labels left to test. */
   const wasInScope = new Map<string, boolean>();
+  /** Changes are tested one at a time, so that a test that needs a lookup is not overtaken. */
+  let lastTest: Promise<unknown> = Promise.resolve();
 
   function reconcileInMode(context: ReconcileContext): Reconciled | Promise<Reconciled> {
     // `USHER_PERMISSIVE` softens only validators, so a controller follows the mode of the mutators.
@@ -50,23 +52,33 @@ export function scoped(controller: Controller, { handler, currentRegistry, onDry
     return controller.reconcile(withDryRuns(context, handler, controller, record));
   }
 
+  /**
+   * Reconciles a terminating object as a dry run, which still removes this controller's finalizer. The object may have
+   * got that while it was in scope, and could otherwise never be deleted.
+   */
+  async function reconcileOutOfScope(context: ReconcileContext, object?: KubeObject): Promise<ScopedResult> {
+    if (!object?.metadata?.deletionTimestamp || !object.metadata.finalizers?.length) return OUT_OF_SCOPE;
+    return controller.reconcile({ ...withDryRuns(context, handler, controller), isOutOfScope: true });
+  }
+
   async function reconcile(context: ReconcileContext): Promise<ScopedResult> {
     if (!watch || !isInScope) return reconcileInMode(context);
     const { name, namespace, cluster } = context;
+    if (context.change) {
+      const { object } = context.change;
+      const testing = lastTest.then(() => isInScope(object, cluster));
+      lastTest = testing.catch(() => {});
+      return (await testing) ? reconcileInMode(context) : reconcileOutOfScope(context, object);
+    }
+
     const key = keyOf({ name, namespace });
     const object = await cluster.get(watch, name, namespace);
     const remembered = object ? undefined : wasInScope.get(key);
     const isIn = remembered ?? (await isInScope(object ?? { metadata: { name, namespace } }, cluster));
-    if (object) wasInScope.set(key, isIn);
+    // A deletion that comes as a change has its object, and would never clear the entry.
+    if (object && !controller.eachChange) wasInScope.set(key, isIn);
 
-    let result: ScopedResult = OUT_OF_SCOPE;
-    if (isIn) {
-      result = await reconcileInMode(context);
-    } else if (object?.metadata?.deletionTimestamp && object.metadata.finalizers?.length) {
-      // Reconcile a terminating object as a dry run, which still removes this controller's finalizer. The object may
-      // have got that while it was in scope, and could otherwise never be deleted.
-      result = await controller.reconcile(withDryRuns(context, handler, controller));
-    }
+    const result = await (isIn ? reconcileInMode(context) : reconcileOutOfScope(context, object));
     if (!object && (!result || result === OUT_OF_SCOPE)) wasInScope.delete(key);
     return result;
   }

@@ -106,7 +106,7 @@ export class ControllerRunner {
     });
     // The instances of one handler have controllers of the same name, whose queues add up.
     for (const [controller, named] of groupBy(this.#reconcilers, (one) => one.controller.name)) {
-      const waiting = named.reduce((sum, { queue }) => sum + queue.depth, 0);
+      const waiting = named.reduce((sum, one) => sum + one.depth, 0);
       depth.set({ controller }, waiting);
     }
     return [leader, depth, this.#results, this.#dryRuns, ...this.#declaredMetrics()];

@@ -21,6 +21,7 @@ import { Reviewer } from '../server/reviewer.js';
 import type { ServedRules } from '../server/served-rules.js';
 import { ControllerRunner, controllersOf } from './controllers.js';
 import { labelledByInstance } from './instance-metrics.js';
+import type { ReplicaWork } from './replica-work.js';
 
 /** What the process lends to each of its generations. */
 export interface GenerationOptions {
@@ -41,8 +42,8 @@ export interface GenerationOptions {
 /**
  * One loaded configuration at work: its engine, its watches and its controllers.
  *
- * Call `start`, then `runControllers`, and at last `stop`. A stopped generation is not started again; a new one takes
- * its place. No step runs a handler's `setup`, which ran when the registry was loaded.
+ * Call `start`, `startReplicaWork` and `runControllers`, and at last `stop` and `finish`. A stopped generation is not
+ * started again; a new one takes its place. No step runs a handler's `setup`, which ran when the registry was loaded.
  */
 export class Generation implements ServedRules {
   readonly lookups: ClusterSource;
@@ -58,6 +59,7 @@ export class Generation implements ServedRules {
    */
   #current: { registry: Registry; inForce: Registry; reviewer: Reviewer };
   #overrides: Override[] = [];
+  #replicaWork: ReplicaWork | undefined;
 
   constructor(registry: Registry, options: GenerationOptions) {
     const { client, log, role, ownControllers = [], ownWatches = [] } = options;
@@ -113,6 +115,25 @@ export class Generation implements ServedRules {
       await this.#preflight(configured);
       if (liveRules) await this.#followLiveRules(configured, liveRules, cache);
     }
+  }
+
+  /** Starts what handlers do on every replica. Put the overrides in force first, since its writes obey them. */
+  async startReplicaWork(): Promise<void> {
+    const { client, log } = this.#options;
+    const cache = this.#cache;
+    if (!client || !cache || !this.registry.handlers.some(({ behaviour }) => behaviour.onEveryReplica)) return;
+    const { ReplicaWork } = await import('./replica-work.js');
+    const { lookups } = this;
+    const fetch = this.#services.fetch!;
+    const { signal } = this.#stopping;
+    const currentRegistry = (): Registry => this.inForce;
+    this.#replicaWork = new ReplicaWork({ client, cache, currentRegistry, lookups, fetch, log, signal });
+    await this.#replicaWork.start();
+  }
+
+  /** Lets that work end, once the last review is answered. */
+  async finish(): Promise<void> {
+    await this.#replicaWork?.finish();
   }
 
   /** Resolves once each watch has loaded or has failed for the first time. */

@@ -92,10 +92,12 @@ export async function startReplica(registry: Registry, options: ReplicaOptions):
   try {
     await generation.start();
     await selfCheck.start();
+    await generation.startReplicaWork();
     server = await startServer(generation, serverOptions);
   } catch (error) {
     selfCheck.stop();
     await generation.stop();
+    await generation.finish();
     throw error;
   }
   if (await mayLoop(registry)) await server.watchForLoops();
@@ -116,9 +118,11 @@ export async function startReplica(registry: Registry, options: ReplicaOptions):
         await next.waitForCaches();
         if (await mayLoop(nextRegistry)) await server.watchForLoops();
         next.override(selfCheck.overrides);
+        await next.startReplicaWork();
         server.serve(next);
       } catch (error) {
         await next.stop();
+        await next.finish();
         throw error;
       }
       const previous = generation;
@@ -126,6 +130,7 @@ export async function startReplica(registry: Registry, options: ReplicaOptions):
       selfCheck.refresh();
       // The old controllers stop before the new ones start, so that the two never write at the same time.
       await previous.stop();
+      await previous.finish();
       next.runControllers();
     },
     async close(drainSeconds = 0) {
@@ -134,6 +139,7 @@ export async function startReplica(registry: Registry, options: ReplicaOptions):
       // The generation stops at once, so that another replica can lead while this one drains.
       await Promise.all([generation.stop(), following, sleep(drainSeconds * 1000)]);
       await server.close();
+      await generation.finish();
       selfCheck.stop();
     },
   };

@@ -26,7 +26,7 @@ export class Cache {
 
   constructor(watches: AnyWatch[], client: ApiClient, log: Log) {
     for (const watch of watches) {
-      if (this.#find(watch)) continue;
+      if (this.find(watch)) continue;
       const widest = watches.reduce((best, other) => (carries(other, best) ? other : best), watch);
       let stream = this.streams.find((open) => carries(open.watch, watch));
       if (!stream) {
@@ -45,7 +45,14 @@ export class Cache {
 
   /** The view and the stream of a watch, which must be one that was given to the constructor. */
   of(watch: AnyWatch): Watched {
-    return this.#find(watch)!;
+    return this.find(watch)!;
+  }
+
+  /** The same for any watch: `undefined` if it was not given to the constructor. */
+  find(watch: AnyWatch): Watched | undefined {
+    return this.#watched.find(
+      ({ view }) => sameShape(view.watch, watch) && carries(view.watch, watch) && carries(watch, view.watch),
+    );
   }
 
   /** The cached object. On `undefined`, ask the API server: the object may be too new to be in the cache. */
@@ -103,12 +110,6 @@ export class Cache {
     const selection = { ...watch, fields: undefined };
     const selected = objects.filter((object) => selects(selection, object)) as T[];
     return sameShape(view.watch, watch) ? selected : selected.flatMap((object) => trimmed(watch, object) ?? []);
-  }
-
-  #find(watch: AnyWatch): Watched | undefined {
-    return this.#watched.find(
-      ({ view }) => sameShape(view.watch, watch) && carries(view.watch, watch) && carries(watch, view.watch),
-    );
   }
 }
 

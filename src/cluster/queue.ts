@@ -42,6 +42,18 @@ export class KeyedQueue {
     if (this.#workers < this.concurrency) void this.#work();
   }
 
+  /** Takes the result of a visit that was made outside the queue, and visits the key again if that asks for it. */
+  followUp(key: string, result: VisitResult): void {
+    if (result !== 'done') this.#addLater(key, this.#delayAfter(key, result));
+  }
+
+  #addLater(key: string, delay: number | undefined): void {
+    if (delay === undefined || this.signal.aborted) return;
+    clearTimeout(this.#timers.get(key));
+    const timer = setTimeout(() => this.add(key), Math.min(delay, LONGEST_TIMER_MILLISECONDS));
+    this.#timers.set(key, timer);
+  }
+
   async #work(): Promise<void> {
     this.#workers++;
     await nextTurn();
@@ -56,10 +68,7 @@ export class KeyedQueue {
       const wasAdded = this.#active.get(key);
       this.#active.delete(key);
       if (wasAdded) this.add(key);
-      else if (delay !== undefined && !this.signal.aborted) {
-        const timer = setTimeout(() => this.add(key), Math.min(delay, LONGEST_TIMER_MILLISECONDS));
-        this.#timers.set(key, timer);
-      }
+      else this.#addLater(key, delay);
       // Yield to the event loop. Visits served from memory never do, and would hold up reviews and the Lease.
       await nextTurn();
     }

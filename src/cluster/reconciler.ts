@@ -1,6 +1,6 @@
 import { hasStatus, LookupError, type ObjectKey, type WritableCluster } from '../contract/cluster.js';
 import type { Log } from '../contract/context.js';
-import type { Controller, ReconcileContext, Reconciled, Trigger } from '../contract/controller.js';
+import type { Change, Controller, ReconcileContext, Reconciled, Trigger } from '../contract/controller.js';
 import type { Fetch } from '../contract/fetch.js';
 import { framesOf } from '../admission/findings.js';
 import { kinds } from '../kube/kinds.js';
@@ -9,6 +9,7 @@ import type { KubeObject } from '../kube/objects.js';
 import { watchesOfController } from '../admission/permissions.js';
 import { resourceName } from '../kube/resource.js';
 import type { Cache } from './cache.js';
+import { ChangeFeed } from './changes.js';
 import { reasonOf } from './client.js';
 import { KeyedQueue, LONGEST_TIMER_MILLISECONDS, type VisitResult } from './queue.js';
 import { keyOf } from './view.js';
@@ -41,6 +42,7 @@ export type ScopedResult = Reconciled | typeof OUT_OF_SCOPE;
 /** Runs one controller for one term: turns changes into keys, and keys into calls of `reconcile`. */
 export class Reconciler {
   readonly queue: KeyedQueue;
+  readonly #changes: ChangeFeed;
   /** The queue of calls to triggers. They run one at a time, since each may make lookups. */
   #mapping = Promise.resolve();
 
@@ -49,6 +51,15 @@ export class Reconciler {
     private readonly leadership: Leadership,
   ) {
     this.queue = new KeyedQueue((key) => this.#visit(key), controller.concurrency ?? 1, leadership.signal);
+    this.#changes = new ChangeFeed(async (change) => {
+      const key = keyOf(change.object.metadata);
+      this.queue.followUp(key, await this.#visit(key, change));
+    }, leadership.signal);
+  }
+
+  /** How many keys wait for their turn. */
+  get depth(): number {
+    return this.queue.depth + this.#changes.depth;
   }
 
   async start(): Promise<void> {
@@ -58,7 +69,6 @@ export class Reconciler {
     await Promise.all(watchesOfController(controller).map((watch) => cache.of(watch).stream.firstTry));
     if (signal.aborted) return;
 
-    if (controller.for) cache.of(controller.for).view.listen((key) => queue.add(keyOf(key)), signal);
     for (const trigger of controller.triggers ?? []) {
       cache.of(trigger.watch).view.listen((_key, ...objects) => {
         this.#mapping = this.#mapping.then(() => this.#addKeysOf(trigger, objects));
@@ -67,6 +77,10 @@ export class Reconciler {
     const period = (controller.resyncSeconds ?? DEFAULT_RESYNC_SECONDS) * 1000;
     const timer = setInterval(() => this.resync(), Math.min(period, LONGEST_TIMER_MILLISECONDS));
     signal.addEventListener('abort', () => clearInterval(timer));
+
+    const view = controller.for && cache.of(controller.for).view;
+    if (view && controller.eachChange) return this.#changes.follow(view);
+    view?.listen((key) => queue.add(keyOf(key)), signal);
     this.resync();
   }
 
@@ -89,7 +103,7 @@ export class Reconciler {
     }
   }
 
-  async #visit(key: string): Promise<VisitResult> {
+  async #visit(key: string, change?: Change<KubeObject>): Promise<VisitResult> {
     const { cluster, fetch, signal, log, handler, results } = this.leadership;
     const controller = this.controller.name;
     const slash = key.indexOf('/');
@@ -98,6 +112,7 @@ export class Reconciler {
       const isUninstalling = (): Promise<boolean> => this.#isUninstalling();
       const result = await this.controller.reconcile({
         ...target,
+        change,
         cluster,
         cleanup: cluster,
         fetch,

@@ -222,10 +222,12 @@ const watchDefinition = record(
 // A reference is compiled once. Five copies would triple the code that every start has to load.
 const watch = { $ref: '#/definitions/watch' };
 const metrics = { type: 'array', items: { type: 'object', required: ['info'] } };
+const manifests = { type: 'array', items: { type: 'object', required: ['apiVersion', 'kind', 'metadata'] } };
 const controller = record(
   {
     name: text,
     for: watch,
+    eachChange: { type: 'boolean' },
     includeNamespaces,
     triggers: { type: 'array', items: record({ watch, keys: true }, ['watch']) },
     concurrency: { type: 'integer', minimum: 1 },
@@ -244,11 +246,13 @@ const behaviour = record({
     additionalProperties: record({ title: text, description: text, impact: { enum: IMPACTS } }, ['title']),
   },
   preflight: true,
+  onEveryReplica: true,
   permissions: { type: 'array' },
   watches: { type: 'array', items: watch },
   controllers: { type: 'array', items: controller },
   liveRules: record({ watch, others: { type: 'array', items: watch }, rules: true }, ['watch', 'rules']),
   metrics,
-  manifests: { type: 'array', items: { type: 'object', required: ['apiVersion', 'kind', 'metadata'] } },
+  manifests,
+  keptManifests: manifests,
 });
 export const BEHAVIOUR_SCHEMA = { ...behaviour, definitions: { watch: watchDefinition } };

@@ -4,14 +4,25 @@ import type { Fetch } from './fetch.js';
 import type { Metric } from './metric.js';
 import type { KubeObject, Unstructured } from '../kube/objects.js';
 
-/** All that a controller is given for one key. It says what to look at, not what happened. */
+/** What happened to an object. It is `ADDED` too when it is first seen, and `DELETED` when a watch stops selecting it. */
+export interface Change<T extends KubeObject = Unstructured> {
+  type: 'ADDED' | 'MODIFIED' | 'DELETED';
+  /** The object after the change, or the last version of a deleted one. It is frozen. */
+  object: T;
+}
+
+/** All that a controller is given for one key. */
 export interface ReconcileContext {
   readonly name: string;
   readonly namespace: string | undefined;
+  /** What happened, for a controller with `eachChange`. Retries, resyncs and triggers have none. */
+  readonly change?: Change<KubeObject>;
   /** Its writes are dry runs while the handler's mode is not `enforce`. */
   readonly cluster: WritableCluster;
   /** Set while the writes of `cluster` are dry runs. Unlike `Site.softenedBy`, it follows `usher override`. */
   readonly isDryRun?: boolean;
+  /** Set if the object is outside the handler's scope, and the call is only for releasing a finalizer. */
+  readonly isOutOfScope?: boolean;
   /** Writes that are real in every mode. They are for undoing the controller's own work, and for nothing else. */
   readonly cleanup: Writes;
   readonly fetch: Fetch;
@@ -40,16 +51,42 @@ export interface Controller {
   name: string;
   /** Each of these objects is a key, reconciled at start and when it changes or goes. Without it there is one key. */
   for?: Watch<KubeObject>;
+  /** Calls `reconcile` for each change of `for`, in order, and without waiting for earlier calls to end. */
+  eachChange?: boolean;
   /** Namespaces whose keys to see although they are skipped by default, as for a rule. */
   includeNamespaces?: string[] | '*';
   triggers?: Trigger<KubeObject>[];
-  /** How many keys at once. One key is never reconciled twice at once. Default 1. */
+  /** How many keys at once. Only `eachChange` reconciles one key twice at once. Default 1. */
   concurrency?: number;
   /** How often every key is reconciled although nothing changed. Default 600. */
   resyncSeconds?: number;
   /** Its metrics. They are served like a handler's, and emptied when this replica stops leading. */
   metrics?: Metric[];
   reconcile(this: void, context: ReconcileContext): Reconciled | Promise<Reconciled>;
+}
+
+/** All that a handler is given for the work that it does on every replica, whether that leads or not. */
+export interface ReplicaContext {
+  /** Its writes are dry runs while the handler's mode is not `enforce`. Other replicas may write at the same time. */
+  readonly cluster: WritableCluster;
+  /** Whether the writes of `cluster` are dry runs at this moment. */
+  readonly isDryRun: boolean;
+  readonly fetch: Fetch;
+  /** Aborts when the replica stops. `cluster` goes on working for the reviews that are still answered. */
+  readonly signal: AbortSignal;
+  readonly log: Log;
+  /**
+   * Tells `listener` of each change, as `eachChange` does, until `signal` aborts or the replica stops. The watch need
+   * not be declared, but its permissions must. Resolves after the first list: to why that failed, if it did.
+   */
+  follow<T extends KubeObject>(
+    this: void,
+    watch: Watch<T>,
+    listener: (change: Change<T>) => unknown,
+    signal?: AbortSignal,
+  ): Promise<string | undefined>;
+  /** Has the replica await `finish` after its last review, for at most 5 s. */
+  beforeExit(this: void, finish: () => Promise<void>): void;
 }
 
 /** Types a trigger's function by what it watches. */

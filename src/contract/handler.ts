@@ -2,7 +2,7 @@ import type { KubeObject, Unstructured } from '../kube/objects.js';
 import type { Match } from '../kube/resource.js';
 import type { Scale } from '../kube/subresources.js';
 import type { Cluster, Watch } from './cluster.js';
-import type { Controller } from './controller.js';
+import type { Controller, ReplicaContext } from './controller.js';
 import type { CheckInfo } from './finding.js';
 import type { InstallSuggestions, Permission } from './install.js';
 import type { Metric } from './metric.js';
@@ -29,6 +29,8 @@ export interface Behaviour {
 
   /** Runs once, before a server with a cluster listens. If it throws, the server stops with its message. */
   preflight?(this: void, cluster: Cluster): Promise<void>;
+  /** Starts work that every replica with a cluster does. Reviews and controllers wait for it, and a throw is fatal. */
+  onEveryReplica?(this: void, context: ReplicaContext): void | Promise<void>;
   controllers?: Controller[];
   metrics?: Metric[];
 
@@ -36,6 +38,8 @@ export interface Behaviour {
 
   /** More objects for `usher manifests` to print, such as a ClusterRole for tenants. */
   manifests?: Unstructured[];
+  /** Objects that ship with the CRDs and not with the install, since removing them would destroy data. */
+  keptManifests?: Unstructured[];
   install?: InstallSuggestions;
 }
 

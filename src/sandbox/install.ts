@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { discoveryOver } from '../admission/discovery.js';
 import { kinds } from '../kube/kinds.js';
 import type { Unstructured } from '../kube/objects.js';
-import { crdsOf, manifestsOf, PHASES, type Registry } from '../admission/registry.js';
+import { keptObjectsOf, manifestsOf, PHASES, type Registry } from '../admission/registry.js';
 import { pathOf } from '../cluster/client.js';
 import { servedKinds } from '../cluster/discovery.js';
 import { writesTo } from '../cluster/writes.js';
@@ -42,7 +42,7 @@ export async function grantAccess(plane: ControlPlane, registry: Registry): Prom
 /** Applies the handlers' CRDs and manifests, and usher's ServiceAccount with only the rights that they declare. */
 export async function applyAccess({ client }: ControlPlane, registry: Registry): Promise<void> {
   const discovery = discoveryOver(servedKinds(client));
-  const objects = [...crdsOf(registry), ...accessOf(registry), ...manifestsOf(registry)];
+  const objects = [...keptObjectsOf(registry), ...accessOf(registry), ...manifestsOf(registry)];
   const namespaceNames = new Set(objects.flatMap(({ metadata }) => metadata?.namespace ?? []));
   const namespaces = [...namespaceNames].map((name) => ({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } }));
   for (const object of [...namespaces, ...objects] as Unstructured[]) {

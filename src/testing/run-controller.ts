@@ -62,7 +62,10 @@ export async function runController<Options = unknown>(
       };
       const all: ObjectKey[] = watch ? (await cluster.list(watch)).map(({ metadata }) => metadata ?? {}) : [{ name }];
       for (const key of given.keys ?? all) {
-        const result = await reconcile({ ...services, name: key.name ?? '', namespace: key.namespace, isUninstalling });
+        const { name = '', namespace } = key;
+        const object = controller.eachChange && watch && (await cluster.get(watch, name, namespace));
+        const change = object ? ({ type: 'ADDED', object } as const) : undefined;
+        const result = await reconcile({ ...services, name, namespace, change, isUninstalling });
         if (result && result !== OUT_OF_SCOPE) delays.push(result.requeueAfterSeconds);
       }
     }

@@ -1,6 +1,6 @@
 import { dirname } from 'node:path';
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { crdsOf, PHASES, type Registry } from '../../admission/registry.js';
+import { keptObjectsOf, PHASES, type Registry } from '../../admission/registry.js';
 import { InputError } from '../../base/errors.js';
 import { writeYaml } from '../../base/yaml.js';
 import { AUDIT_NAME, DEFAULT_NAMESPACE, serviceHost } from '../../config/names.js';
@@ -125,7 +125,7 @@ async function printManifests(flags: ManifestsFlags): Promise<void> {
   if (flags.crds || flags.url) {
     const registry = await loadRegistry(flags, { env: { ...process.env, ...flags.env }, log: terminalLog });
     const configurations = flags.crds ? [] : await configurationsForUrl(registry, flags);
-    print([...crdsOf(registry), ...configurations]);
+    print([...keptObjectsOf(registry), ...configurations]);
     return;
   }
 
@@ -146,7 +146,7 @@ async function printManifests(flags: ManifestsFlags): Promise<void> {
       auditInterval,
       auditWritesReports: flags.auditReports,
     });
-  const crds = crdsOf(registry);
+  const crds = keptObjectsOf(registry);
   const objects = install(values);
   checkPodCommands(objects, namespace);
   if (flags.imageContext !== undefined) (await writeImageContext(flags.imageContext, shipment)).forEach(warn);
