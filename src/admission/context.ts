@@ -47,6 +47,9 @@ export function createContext(
     get signal() {
       return deadline.signal;
     },
+    get millisecondsLeft() {
+      return deadline.millisecondsLeft;
+    },
   };
 }
 

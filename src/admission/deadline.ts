@@ -33,6 +33,10 @@ export class Deadline {
     return this.#controller.signal;
   }
 
+  get millisecondsLeft(): number {
+    return this.#reason ? 0 : Math.max(0, this.#milliseconds - (performance.now() - this.#started));
+  }
+
   /** Settles as `work` does, or rejects when the time is up. */
   race<T>(work: PromiseLike<T>): Promise<T> {
     if (this.#reason) return Promise.race([work, Promise.reject(this.#reason)]);
@@ -54,7 +58,7 @@ export class Deadline {
 
   #startTimer(): void {
     if (this.#timer) return;
-    const left = this.#milliseconds - (performance.now() - this.#started);
+    const left = this.millisecondsLeft;
     this.#timer = setTimeout(() => this.#abort(new DeadlineError(`no answer within ${this.#milliseconds} ms`)), left);
   }
 

@@ -11,11 +11,11 @@ import type { Exception } from './exceptions.js';
 export interface Report extends Omit<Finding, 'severity'> {
   handler: string;
   /**
-   * The finding's severity, or a cause that comes from usher: the handler's `failure`, a mutator's `change`, an
+   * The finding's severity, or a cause that comes from usher: a `failure` that was thrown, a mutator's `change`, an
    * `unknown` verdict, which only a cluster could give, an object that is past a `limit`, or too much `load` to judge
    * it. The last two count as violations, but are never excused because the stored object has them too.
    */
-  cause: Severity | 'failure' | 'change' | 'unknown' | 'limit' | 'load';
+  cause: Severity | 'change' | 'unknown' | 'limit' | 'load';
   /** `apply` is for a change that stands. Only an audit reports those. */
   effect: 'deny' | 'warn' | 'record' | 'excuse' | 'apply';
   /** The exception that excused it. An excused report without one was excused by `allowExisting`. */

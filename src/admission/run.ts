@@ -1,7 +1,7 @@
 // Runs one function of one rule on one request.
 import { copyJson } from '../base/json.js';
 import { diff, sameJson, type PatchOperation } from '../base/patch.js';
-import { containersOf, type Pod } from '../kube/containers.js';
+import { containersOf, type Pod, type PodSpec } from '../kube/containers.js';
 import type { Unstructured } from '../kube/objects.js';
 import { subjectOf } from '../kube/request.js';
 import { outcomeOf, type Run } from './decision.js';
@@ -47,7 +47,8 @@ async function mutateOnce(task: Task, current: Unstructured | undefined): Promis
   if (supervisor?.mustWait()) await supervisor.nextTurn();
   const draft = current && copyJson(current);
   let reports = await invoke(task, draft);
-  const refused = reports.some(({ cause, effect }) => cause === 'failure' || effect === 'deny');
+  // A failure that names a field was returned, not thrown, so the mutator did finish its other edits.
+  const refused = reports.some(({ cause, effect, field }) => effect === 'deny' || (cause === 'failure' && !field));
   // A mutator of new Pods only restores on an update. What it finds is about a new Pod, and must not block an old one.
   if (task.binding.implied === 'restore') reports = reports.filter(({ cause }) => cause === 'failure');
   if (!draft || refused) return finish(task, reports);
@@ -58,6 +59,9 @@ async function mutateOnce(task: Task, current: Unstructured | undefined): Promis
   try {
     for (const container of restoreExcusedContainers(exceptions, current, draft)) {
       reports.push(...reportsOn(task, [{ container, message: `would change container ${container}` }], 'change'));
+    }
+    for (const field of restoreExcusedVolumes(exceptions, subjectOf(task.request) as Pod, current, draft)) {
+      reports.push(...reportsOn(task, [{ field, message: 'would change this image volume' }], 'change'));
     }
     patch = diff(current, draft);
   } catch (error) {
@@ -98,6 +102,29 @@ function restoreExcusedContainers(exceptions: Fit[], before: Unstructured, draft
   }
   return restored;
 }
+
+/** The same for image volumes. Gives their fields in `sent`, the request's Pod, by which exceptions know them. */
+function restoreExcusedVolumes(exceptions: Fit[], sent: Pod, before: Pod, draft: Pod): string[] {
+  const named = exceptions.filter(({ exception }) => exception.images);
+  if (named.length === 0) return [];
+  const byName = (pod: Pod): Map<string, Volume> => new Map(volumesOf(pod).map((volume) => [volume?.name, volume]));
+  const [originals, edited] = [byName(before), byName(draft)];
+  const restored: string[] = [];
+  for (const [index, volume] of volumesOf(sent).entries()) {
+    const [original, edit] = [originals.get(volume?.name), edited.get(volume?.name)];
+    if (!original?.image || !edit?.image || sameJson(original.image, edit.image)) continue;
+    const field = `spec.volumes[${index}]`;
+    if (!named.some(({ covers }) => covers({ field }))) continue;
+    edit.image = copyJson(original.image);
+    restored.push(field);
+  }
+  return restored;
+}
+
+type Volume = NonNullable<PodSpec['volumes']>[number];
+
+/** A custom resource may have a `volumes` that is no list. */
+const volumesOf = ({ spec }: Pod): Volume[] => (Array.isArray(spec?.volumes) ? spec.volumes : []);
 
 function finish({ binding, group, seconds }: Task, reports: Report[], change?: Run['change']): Run {
   const outcome = outcomeOf(reports, change !== undefined);

@@ -32,5 +32,7 @@ export interface Context<T extends KubeObject = Unstructured> {
   readonly fetch: Fetch;
   /** Aborts at the deadline, or when the API server hangs up. */
   readonly signal: AbortSignal;
+  /** The time until the deadline. A rule that waits for several things can give what it knows before then. */
+  readonly millisecondsLeft: number;
   readonly log: Log;
 }

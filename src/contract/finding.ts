@@ -1,4 +1,4 @@
-export const SEVERITIES = ['violation', 'warning', 'audit', 'malformed'] as const;
+export const SEVERITIES = ['violation', 'warning', 'audit', 'malformed', 'failure'] as const;
 export type Severity = (typeof SEVERITIES)[number];
 
 /**
@@ -19,7 +19,8 @@ export interface Finding {
   check?: string;
   /**
    * A `violation` (the default) is denied in `enforce` mode. A `warning` never denies, and `audit` is only recorded.
-   * A `malformed` object is denied with code 400 in every mode.
+   * A `malformed` object is denied with code 400 in every mode. A `failure` says that the rule could not decide about
+   * this `field`. It counts as a throw does, but the other findings stand, and so do a mutator's edits.
    */
   severity?: Severity;
   /** The status of the denial. If there are several violations, the first one decides. Default `Forbidden`. */

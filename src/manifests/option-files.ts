@@ -9,6 +9,9 @@ import { readInputs } from '../simulate/inputs.js';
 /** The most that an install ships, even in an image. All of it is held in memory. */
 export const SHIPMENT_MIB = 64;
 
+/** The start of a private key in PEM form, encrypted or not. Text that only quotes the first line is no key. */
+const PRIVATE_KEY = /-----BEGIN [A-Z ]{0,40}PRIVATE KEY-----(\s|\\[rn]){1,200}(Proc-Type:|[A-Za-z0-9+/]{40})/;
+
 /**
  * For `format: 'path'`: yields a file, or each file in a folder, byte for byte. `place` is the path to give it in the
  * install. Hidden files and `node_modules` are left out.
@@ -31,7 +34,9 @@ export async function* filesAt(
     throw new Error(`${source} is not a file of at most ${SHIPMENT_MIB} MiB`);
   }
   const content = await readFile(source);
-  if (holdsSecret(content.toString())) throw secretError(source);
+  const text = content.toString();
+  if (holdsSecret(text)) throw secretError(source);
+  if (PRIVATE_KEY.test(text)) throw secretError(source, 'a private key');
   yield [place, content];
 }
 
@@ -56,6 +61,6 @@ export async function manifestsAt(source: string, shipped: Set<string>): Promise
   return Buffer.from(writeYaml(objects));
 }
 
-function secretError(where: string): Error {
-  return new Error(`${where} holds a Secret, which a ConfigMap would expose; move it elsewhere`);
+function secretError(where: string, what: string = 'a Secret'): Error {
+  return new Error(`${where} holds ${what}, which a ConfigMap would expose; move it elsewhere`);
 }

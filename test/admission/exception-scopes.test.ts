@@ -263,6 +263,17 @@ describe('images', () => {
     const { patch } = await engine.mutate(requestFor(kinds.Pod, { object: podWith(['redis', 'other']) }));
     expect(patch.map(({ path }) => path)).toEqual(['/spec/containers/1/tty']);
   });
+
+  test('a mutator leaves those image volumes alone, even if it moves them', async () => {
+    const mutate = ({ object: { spec } }) => {
+      for (const { image } of spec.volumes) image.reference += ':2';
+      spec.volumes.reverse();
+    };
+    const engine = await excusing(handler('rule', { match: kinds.Pod, mutate }), redis);
+    const volumes = ['redis', 'other'].map((name) => ({ name, image: { reference: name } }));
+    const { object } = await engine.mutate(requestFor(kinds.Pod, { object: podWith('app', {}, { volumes }) }));
+    expect(object.spec.volumes.map(({ image }) => image.reference)).toEqual(['other:2', 'redis']);
+  });
 });
 
 test.each([

@@ -1,0 +1,55 @@
+// A rule that cannot decide about one part of an object, and judges the rest.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect, test } from 'vitest';
+import { kinds } from '../../src/index.js';
+import { engineOf, handler } from '../support/handlers.js';
+import { podWith, requestFor } from '../support/requests.js';
+import { allowed, denied, failed, verdictOf } from '../support/verdicts.js';
+
+const FAILURE = { severity: 'failure', field: 'spec.containers[0]', container: 'c0', message: 'no answer' };
+const LINE = 'rule: spec.containers[0]: no answer';
+const request = () => requestFor(kinds.Pod, { object: podWith(['a', 'b']) });
+const onPods = (functions) => handler('rule', { match: kinds.Pod, ...functions });
+const IGNORING = { handlers: { rule: { failurePolicy: 'Ignore' } } };
+const EXCUSING = { exceptions: [{ handler: 'rule', namespaces: ['shop'], containers: ['c0'], reason: 'down' }] };
+
+test.each([
+  [{}, failed(LINE)],
+  [IGNORING, allowed(LINE)],
+  [EXCUSING, allowed()],
+])('a returned failure under %j', async (config, verdict) => {
+  const engine = await engineOf(onPods({ validate: () => FAILURE }), config);
+  expect(verdictOf(await engine.validate(request()))).toEqual(verdict);
+});
+
+test('a violation beside it denies, whatever the failure policy', async () => {
+  const engine = await engineOf(onPods({ validate: () => [FAILURE, { message: 'no' }] }), IGNORING);
+  expect(verdictOf(await engine.validate(request()))).toEqual({ ...denied('rule: no'), warnings: [LINE] });
+});
+
+test.each([
+  [IGNORING, FAILURE, 1],
+  [EXCUSING, FAILURE, 1],
+  [{}, FAILURE, 0],
+  [IGNORING, { severity: 'failure', message: 'about all of it' }, 0],
+])('under %j, a mutator that returns %j keeps %d edits', async (config, failure, edits) => {
+  const mutate = ({ object }) => {
+    object.spec.containers[1].tty = true;
+    return failure;
+  };
+  const engine = await engineOf(onPods({ mutate }), config);
+  expect((await engine.mutate(request())).patch).toHaveLength(edits);
+});
+
+test('millisecondsLeft counts down to the deadline', async () => {
+  const seen = [];
+  const validate = async (context) => {
+    seen.push(context.millisecondsLeft);
+    await sleep(20);
+    seen.push(context.millisecondsLeft);
+  };
+  await (await engineOf(onPods({ validate }))).validate(request(), { milliseconds: 60_000 });
+  expect(seen[0]).toBeLessThanOrEqual(60_000);
+  expect(seen[1]).toBeLessThan(seen[0] - 10);
+  expect(seen[1]).toBeGreaterThan(0);
+});
