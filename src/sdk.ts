@@ -50,7 +50,7 @@ export { Counter, Gauge } from './contract/metric.js';
 
 // Outbound requests
 export { FetchError } from './contract/fetch.js';
-export type { Fetch, FetchOptions } from './contract/fetch.js';
+export type { Fetch, FetchOptions, FetchRequest, FetchResponse, RequestOptions } from './contract/fetch.js';
 
 // JSON values
 export { isRecord, own, recordOf } from './base/json.js';

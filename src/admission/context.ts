@@ -1,7 +1,7 @@
 import { isRecord } from '../base/json.js';
 import { LookupError, type Cluster } from '../contract/cluster.js';
 import type { Context, Log } from '../contract/context.js';
-import type { Fetch, FetchSource } from '../contract/fetch.js';
+import { failingFetch, type FetchSource } from '../contract/fetch.js';
 import type { Unstructured } from '../kube/objects.js';
 import { nameOf, namespaceOf, type AdmissionRequest } from '../kube/request.js';
 import type { Deadline } from './deadline.js';
@@ -18,7 +18,7 @@ export interface Services {
 
 const FETCH_IS_OFFLINE = 'it takes a running server to fetch a URL';
 
-const fetchOffline: Fetch = () => Promise.reject(new LookupError(FETCH_IS_OFFLINE));
+const fetchOffline = failingFetch(() => new LookupError(FETCH_IS_OFFLINE));
 
 /** The argument for one call of a rule's function. */
 export function createContext(
@@ -26,6 +26,7 @@ export function createContext(
   request: AdmissionRequest,
   { lookups, fetch, log }: Services,
   deadline: Deadline,
+  handler: string,
   call?: RuleCall,
 ): Context {
   return {
@@ -41,8 +42,10 @@ export function createContext(
       return call ? resuming(cluster, call) : cluster;
     },
     get fetch() {
-      const online = fetch?.(deadline.signal) ?? fetchOffline;
-      return call ? resuming(online, call) : online;
+      const online = fetch?.(deadline.signal, handler) ?? fetchOffline;
+      if (!call) return online;
+      // Detached work takes no turns of this review: they end with it, and others may be waiting for that work.
+      return Object.assign(resuming(online, call), { requestDetached: online.requestDetached });
     },
     get signal() {
       return deadline.signal;

@@ -39,7 +39,7 @@ export async function invoke(task: Task, object: Unstructured | undefined): Prom
     call = supervisor?.begin(binding, ruleFunction);
     let result: unknown = ruleFunction?.call(
       binding.rule as never,
-      createContext(object, request, services, deadline, call),
+      createContext(object, request, services, deadline, binding.handler, call),
     );
     if (isThenable(result)) {
       call?.suspend();

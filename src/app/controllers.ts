@@ -142,7 +142,7 @@ export class ControllerRunner {
       };
       return new Reconciler(this.#inScope(controller, handler), {
         cluster,
-        fetch: fetch(signal),
+        fetch: fetch(signal, handler),
         cache,
         signal,
         log,

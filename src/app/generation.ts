@@ -70,7 +70,7 @@ export class Generation implements ServedRules {
       ...controllers.flatMap(({ controller }) => watchesOfController(controller)),
       ...(role === 'admission' ? [] : registry.handlers).flatMap((one) => watchesOfScope(one, registry.exceptions)),
     ];
-    const fetch = createFetchSource(registry.outbound);
+    const fetch = createFetchSource(registry.outbound, registry.handlers);
     this.#options = options;
     this.#cache = client && new Cache(watches, client, log);
     this.lookups = client ? liveLookups(client, this.#cache) : noLookups;

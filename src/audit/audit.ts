@@ -59,7 +59,7 @@ export async function audit(configured: Registry, options: AuditOptions): Promis
   const needed = await withLiveRules(withNeededHandlers(configured, options.handlers), cluster);
   const selection = selectionOf(needed, options.handlers);
   const registry = selection.audited;
-  const services = { lookups: () => cluster, fetch: createFetchSource(registry.outbound), log };
+  const services = { lookups: () => cluster, fetch: createFetchSource(registry.outbound, registry.handlers), log };
   const { listings, notes, errors } = planOf(registry, served, namespace);
 
   const tally = new Tally();

@@ -4,7 +4,7 @@ import type { Registry } from '../admission/registry.js';
 import type { Report } from '../admission/report.js';
 import { LookupError, type Cluster, type Lookups } from '../contract/cluster.js';
 import { silentLog } from '../contract/context.js';
-import type { FetchSource } from '../contract/fetch.js';
+import { failingFetch, type FetchSource } from '../contract/fetch.js';
 import { NamespaceLackingError, OfflineError, UnreadError } from '../simulate/object-store.js';
 import { permissionCheckOf, permittedCluster } from '../simulate/permitted.js';
 import type { LiveCluster } from './live-cluster.js';
@@ -37,7 +37,7 @@ export class OpenQuestions {
     const cluster = this.#clusterOver(registry, live);
     this.services = {
       lookups: () => cluster,
-      fetch: fetch ?? (() => () => Promise.reject(new LookupError(this.#note(NEEDS_NETWORK)))),
+      fetch: fetch ?? (() => failingFetch(() => new LookupError(this.#note(NEEDS_NETWORK)))),
       log: silentLog,
     };
   }

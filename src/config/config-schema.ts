@@ -248,6 +248,8 @@ const behaviour = record({
   preflight: true,
   onEveryReplica: true,
   permissions: { type: 'array' },
+  allowedHosts: { type: 'array', items: text },
+  plainHttpHosts: { type: 'array', items: text },
   watches: { type: 'array', items: watch },
   controllers: { type: 'array', items: controller },
   liveRules: record({ watch, others: { type: 'array', items: watch }, rules: true }, ['watch', 'rules']),

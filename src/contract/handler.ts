@@ -25,6 +25,13 @@ export interface Behaviour {
   /** Lookups that one of these covers are answered from memory. An object that is not there is read live. */
   watches?: Watch<KubeObject>[];
 
+  // What it needs from the network, beyond `outbound` in `usher.yaml`. No other handler or instance gains it.
+
+  /** Internal hosts that its `fetch` may reach: as in `outbound.allowedHosts`, and with `:port` for one port only. */
+  allowedHosts?: string[];
+  /** Hosts, written in the same way, that it may reach over plain HTTP too. */
+  plainHttpHosts?: string[];
+
   // What it runs beside the reviews.
 
   /** Runs once, before a server with a cluster listens. If it throws, the server stops with its message. */

@@ -56,6 +56,11 @@ export class AddressGuard {
     return range && `${host} is an internal address (${range}); ${REMEDY}`;
   }
 
+  /** Whether `host` is listed as it is written: a name as a name, and an address as an address or in a network. */
+  lists(host: string): boolean {
+    return isIP(host) ? this.#networks.some((network) => isIn(destinationOf(host), network)) : this.#listsName(host);
+  }
+
   #listsName(host: string): boolean {
     const name = canonicalName(host);
     return this.#names.some((entry) => (entry.startsWith('*.') ? name.endsWith(entry.slice(1)) : name === entry));
@@ -65,6 +70,16 @@ export class AddressGuard {
 /** Whether `entry` can stand in `allowedHosts`. */
 export function isHostOrNetwork(entry: string): boolean {
   return HOST_PATTERN.test(entry) || networkOf(entry) !== undefined;
+}
+
+/** The entries that hold for `port`, without their ports: those that name it, and those that name none. */
+export function entriesForPort(entries: string[], port: number): string[] {
+  return entries.flatMap((entry) => {
+    if (isHostOrNetwork(entry)) return [entry];
+    const [, bracketed, bare, named] = /^(?:\[(.+)\]|([^:]+))(?::(\d+))?$/.exec(entry) ?? [];
+    const host = bracketed ?? bare;
+    return host !== undefined && (named === undefined || Number(named) === port) ? [host] : [];
+  });
 }
 
 const REMEDY = 'an administrator can add it to outbound.allowedHosts in usher.yaml';

@@ -1,10 +1,16 @@
 // Reads what a test passes in: objects, a handler with its options, and the answers for `fetch`.
 import type { Registry } from '../admission/registry.js';
-import { own } from '../base/json.js';
+import { isRecord, own } from '../base/json.js';
 import { readYaml } from '../base/yaml.js';
 import { checkConfig } from '../config/config.js';
 import { configure } from '../config/configure.js';
-import { FetchError, type Fetch, type FetchOptions } from '../contract/fetch.js';
+import {
+  FetchError,
+  type Fetch,
+  type FetchOptions,
+  type FetchResponse,
+  type RequestOptions,
+} from '../contract/fetch.js';
 import type { Handler } from '../contract/handler.js';
 import type { Unstructured } from '../kube/objects.js';
 
@@ -29,14 +35,35 @@ export function registryOf<Options>(
   return configure(source, { catalog: { [handler.name]: () => handler } });
 }
 
-/** The text of each URL, or a function that gives it. */
-export type FetchStub = Record<string, string> | ((url: string, options?: FetchOptions) => string | Promise<string>);
+/** The text of a 200 answer, or any answer. */
+type StubAnswer = string | { status: number; headers?: Record<string, string>; body?: string | Uint8Array };
+
+/** The answer for each URL, or a function that gives it. */
+export type FetchStub =
+  | Record<string, StubAnswer>
+  | ((url: string, options?: FetchOptions & RequestOptions) => StubAnswer | Promise<StubAnswer>);
 
 export function fetchOf(stub: FetchStub): Fetch {
-  return async (url, options) => {
-    const text: unknown = typeof stub === 'function' ? await stub(url, options) : own(stub, url);
-    if (typeof text === 'string') return text;
-    if (text === undefined) throw new FetchError(`the test has no answer for ${url}; give one in the option fetch`);
-    throw new TypeError(`the test's answer for ${url} is not text; pass it through JSON.stringify`);
-  };
+  async function request(url: string, options?: FetchOptions & RequestOptions): Promise<FetchResponse> {
+    const given = typeof stub === 'function' ? await stub(url, options) : own(stub, url);
+    if (given === undefined) throw new FetchError(`the test has no answer for ${url}; give one in the option fetch`);
+    const answer = typeof given === 'string' ? { status: 200, body: given } : given;
+    if (!isRecord(answer) || typeof answer.status !== 'number') {
+      throw new TypeError(`the test's answer for ${url} is not text; pass it through JSON.stringify`);
+    }
+    const { status, headers = {}, body = '' } = answer;
+    const bytes = Buffer.from(body);
+    if (status < 300 && bytes.length > (options?.maxBytes ?? Infinity)) {
+      throw new FetchError(`cannot fetch ${url}: the answer is larger than maxBytes`, { reason: 'too-large' });
+    }
+    return { status, headers: Object.fromEntries(new Headers(headers)), bytes, url };
+  }
+
+  async function fetchText(url: string, options?: FetchOptions): Promise<string> {
+    const { status, bytes } = await request(url, options);
+    if (status !== 200) throw new FetchError(`cannot fetch ${url}: the answer is HTTP ${status}, not 200`);
+    return bytes.toString();
+  }
+
+  return Object.assign(fetchText, { request, requestDetached: request });
 }

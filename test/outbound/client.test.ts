@@ -153,3 +153,85 @@ describe('an answer', () => {
     expect(await failure(urlOf(route))).toContain(cause);
   });
 });
+
+describe('fetch.request', () => {
+  const BOTH = { allowedHosts: ['127.0.0.1', '127.0.0.2'] };
+  const request = (url, options) =>
+    createFetchSource(BOTH)(new AbortController().signal).request(url, { ca: web.ca + unlisted.ca, ...options });
+  const moved = (status, location) => urlOf((response) => response.writeHead(status, { location }).end());
+
+  test('sends any method, headers and body, and gives any status with its headers and bytes', async () => {
+    const url = urlOf((response) => response.writeHead(418, { 'X-Two': ['a', 'b'] }).end(Buffer.from([0xff])));
+    const answer = await request(url, { method: 'delete', headers: { 'X-Key': 'k', Host: 'other' }, body: 'é' });
+    expect(answer).toMatchObject({ status: 418, headers: { 'x-two': 'a, b' }, bytes: Buffer.from([0xff]), url });
+    const headers = { 'x-key': 'k', host: `127.0.0.1:${web.port}` };
+    expect(web.requests.at(-1)).toMatchObject({ method: 'DELETE', headers, body: 'é' });
+    expect((await request(urlOf(gzipped('')), { method: 'HEAD' })).status).toBe(200);
+  });
+
+  test('sends credentials and bodies to the first origin alone', async () => {
+    const headers = { Authorization: 'secret', 'x-api-key': 'secret', accept: 'text/plain' };
+    await request(moved(307, '/a'), { method: 'PUT', headers, body: 'b' });
+    expect(web.requests.at(-1)).toMatchObject({ url: '/a', headers: { authorization: 'secret' }, body: 'b' });
+
+    const elsewhere = `${unlisted.url}/a`;
+    expect((await request(moved(307, elsewhere), { method: 'POST', body: 'secret' })).status).toBe(307);
+    expect((await request(moved(307, elsewhere), { headers })).url).toBe(elsewhere);
+    await request(moved(303, elsewhere), { method: 'POST', headers, body: 'secret' });
+    expect(unlisted.requests.at(-1)).toMatchObject({ method: 'GET', headers: { accept: 'text/plain' } });
+    expect(JSON.stringify(unlisted.requests)).not.toContain('secret');
+  });
+
+  test('caps the answer, without hiding a bad status', async () => {
+    expect((await request(urlOf('x'.repeat(2 * MIB)), { maxBytes: 2 * MIB })).bytes).toHaveLength(2 * MIB);
+    await expect(request(urlOf('xxx'), { maxBytes: 2 })).rejects.toMatchObject({ reason: 'too-large' });
+    const down = urlOf((response) => response.writeHead(503).end('xxx'));
+    expect(await request(down, { maxBytes: 2 })).toMatchObject({ status: 503, bytes: Buffer.from('xx') });
+  });
+
+  test('keeps a bad header out of its error', async () => {
+    const error = await request(`${web.url}/a`, { headers: { authorization: 'secret\n' } }).catch((error) => error);
+    expect(error.message).toBe(`cannot fetch ${web.url}/a: the request failed (ERR_INVALID_CHAR)`);
+  });
+
+  test('outlives the review only if it is detached', async () => {
+    const { request, requestDetached } = createFetchSource(LISTED)(AbortSignal.abort());
+    const options = { ca: web.ca, timeoutSeconds: 2 };
+    await expect(request(`${web.url}/a`, options)).rejects.toThrow('cancelled');
+    expect((await requestDetached(`${web.url}/a`, options)).status).toBe(200);
+    await expect(requestDetached(`${web.url}/a`, { signal: AbortSignal.abort() })).rejects.toThrow('cancelled');
+    await expect(
+      requestDetached(
+        urlOf(() => {}),
+        { ...options, timeoutSeconds: 0.2 },
+      ),
+    ).rejects.toThrow('0.2 s');
+  });
+});
+
+describe("a handler's own hosts", () => {
+  const outcome = (behaviour, url, caller = 'owner') =>
+    createFetchSource({}, [{ handler: { name: 'owner' }, behaviour }])(new AbortController().signal, caller)
+      .request(url, { ca: web.ca })
+      .then(
+        ({ status }) => status,
+        ({ reason }) => reason,
+      );
+
+  test('are open to it alone, on the port that it names', async () => {
+    const allowedHosts = [`127.0.0.1:${web.port}`];
+    expect(await outcome({ allowedHosts }, `${web.url}/a`)).toBe(200);
+    expect(await outcome({ allowedHosts }, `${web.url}/a`, 'other')).toBe('refused');
+    expect(await outcome({ allowedHosts }, `https://127.0.0.1:${plain.port}/a`)).toBe('refused');
+    expect(await outcome({ allowedHosts }, urlOf(redirect(`${unlisted.url}/a`)))).toBe('refused');
+    expect(await outcome({ allowedHosts: ['localhost'] }, `https://localhost:${web.port}/a`)).toBe(200);
+  });
+
+  test('take plain HTTP only if they are named for it', async () => {
+    const hosts = [`127.0.0.1:${plain.port}`];
+    expect(await outcome({ plainHttpHosts: hosts }, `${plain.url}/a`)).toBe(200);
+    expect(await outcome({ plainHttpHosts: hosts }, `${plain.url}/a`, 'other')).toBe('refused');
+    expect(await outcome({ plainHttpHosts: hosts }, `http://localhost:${plain.port}/a`)).toBe('refused');
+    expect(await outcome({ allowedHosts: hosts }, `${plain.url}/a`)).toBe('refused');
+  });
+});

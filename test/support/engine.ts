@@ -36,7 +36,7 @@ export async function engineFor(config, { custom = [], objects = [], lookupError
     (await list(resource, { namespace })).find(({ metadata }) => metadata.name === name);
   const reviewer = new Reviewer(registry, {
     lookups: () => offlineCluster({ get, list }),
-    fetch: createFetchSource(registry.outbound),
+    fetch: createFetchSource(registry.outbound, registry.handlers),
     log: silentLog,
   });
 

@@ -168,7 +168,7 @@ async function overridesIn(cluster: LiveCluster, { namespace }: Registry): Promi
   return overrides;
 }
 
-export async function fetchOf({ outbound }: Registry): Promise<FetchSource> {
+export async function fetchOf({ outbound, handlers }: Registry): Promise<FetchSource> {
   const { createFetchSource } = await import('../../outbound/client.js');
-  return createFetchSource(outbound);
+  return createFetchSource(outbound, handlers);
 }
