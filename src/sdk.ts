@@ -26,7 +26,7 @@ export type { Scale } from './kube/subresources.js';
 export { matchesImage, parseImage, parseImagePattern } from './kube/images.js';
 export type { ImageName } from './kube/images.js';
 export { parseQuantity } from './kube/quantity.js';
-export { carriesSecret } from './kube/secrets.js';
+export { carriesSecret, holdsSecret } from './kube/secrets.js';
 export { matchesSelector } from './kube/selectors.js';
 export type { LabelSelector } from './kube/selectors.js';
 

@@ -44,6 +44,7 @@ export function failingCluster(explain: (action: string) => string): Cluster {
     discover: () => fail('look up a kind'),
     groupsOf: () => fail('look up a kind'),
     can: () => fail('review access'),
+    reviewAccess: () => fail('review access'),
     isUsher: () => Promise.resolve(false),
   };
 }

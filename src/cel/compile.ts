@@ -2,6 +2,7 @@ import { Environment, ParseError, type ASTNode } from '@marcbachmann/cel-js';
 import type { Budget } from './budget.js';
 import { CelError, CompileError } from './errors.js';
 import { expandCall } from './functions.js';
+import type { ImpureCall } from './libraries.js';
 import { Rewriter, type Declarations } from './rewrite.js';
 import { Opaque, type Value } from './values.js';
 
@@ -11,6 +12,8 @@ export interface Expression {
   source: string;
   /** The globals that it reads, `request.FIELD` for the fields of the request, and `variables.NAME`. */
   reads: Set<string>;
+  /** Its calls of the `IMPURE_FUNCTIONS`, such as lookups. */
+  impureCalls: ImpureCall[];
   /** An error is a result too: what follows from it is the policy's to say. */
   evaluate(globals: Record<string, Value>, budget: Budget): Value | CelError;
 }
@@ -49,7 +52,7 @@ export function compile(source: string, declarations: Declarations, results?: st
       throw error;
     }
   }
-  return { source, reads: rewriter.reads, evaluate };
+  return { source, reads: rewriter.reads, impureCalls: rewriter.impureCalls, evaluate };
 }
 
 /** The syntax tree of an expression. Throws a `CompileError` if it has none. */

@@ -4,16 +4,8 @@ import type { ASTNode } from '@marcbachmann/cel-js';
 import { ACCESS } from './access.js';
 import { fail, spend, spendOnText } from './budget.js';
 import { NO_OVERLOAD, CompileError } from './errors.js';
-import { FORMAT } from './format.js';
-import { LISTS } from './lists.js';
-import { NETWORK } from './network.js';
-import { NUMBERS } from './numbers.js';
-import { QUANTITY } from './quantity.js';
-import { REGEX } from './regex.js';
-import { STRINGS } from './strings.js';
-import { TIME } from './time.js';
-import { URLS } from './url.js';
-import { typeOf, type Value } from './values.js';
+import { librariesOf, type Dialect } from './libraries.js';
+import { typeOf, type Functions, type Value } from './values.js';
 
 interface Overload {
   /** The receiver's type first. */
@@ -27,18 +19,25 @@ interface Overload {
 /** By name and number of arguments, the receiver included. A method's name starts with a dot. */
 const OVERLOADS = new Map<string, Overload[]>();
 
-for (const table of [ACCESS, NUMBERS, STRINGS, FORMAT, REGEX, LISTS, TIME, QUANTITY, NETWORK, URLS]) {
+/** The keys of `OVERLOADS` that each table gives. */
+const KEYS = new Map<Functions, Set<string>>();
+
+const DIALECTS: Dialect[] = [{}, { dialect: 'kyverno' }, { dialect: 'kyverno', namespaced: true }];
+
+for (const table of new Set([ACCESS, ...DIALECTS.flatMap(librariesOf)])) {
+  KEYS.set(table, new Set());
   for (const [signature, apply] of Object.entries(table)) {
     const [, receiver, name = '', list = '', result = ''] = /^(\w+(?=\.))?(.+)\((.*)\): (\w+)$/.exec(signature)!;
     const parameters = [receiver ?? '', ...list.split(', ')].filter(Boolean);
     const key = `${name.replace('::', '.')}/${parameters.length}`;
     const overload = { parameters, result, apply: apply as Overload['apply'], readsAll: table !== ACCESS };
     OVERLOADS.set(key, [...(OVERLOADS.get(key) ?? []), overload]);
+    KEYS.get(table)!.add(key);
   }
 }
 
-export function isFunction(name: string, arity: number): boolean {
-  return OVERLOADS.has(`${name}/${arity}`);
+export function isFunction(name: string, arity: number, dialect: Dialect = {}): boolean {
+  return [ACCESS, ...librariesOf(dialect)].some((table) => KEYS.get(table)!.has(`${name}/${arity}`));
 }
 
 interface Checker {

@@ -5,7 +5,9 @@ import { plural } from '../base/text.js';
 import { CompileError } from './errors.js';
 import { checkFormat } from './format.js';
 import { isFunction } from './functions.js';
+import { IMPURE_FUNCTIONS, refusalOf, type ImpureCall } from './libraries.js';
 import { precompile } from './regex.js';
+import type { Value } from './values.js';
 
 /** What an expression may refer to. */
 export interface Declarations {
@@ -14,6 +16,8 @@ export interface Declarations {
   variables: string[];
   /** Whose CEL this is. The default is Kubernetes'. Kyverno's is more lenient: its `orValue` also absorbs an error. */
   dialect?: 'kubernetes' | 'kyverno';
+  /** Set for a namespaced policy of Kyverno, whose `resource.Get` and `resource.List` take no namespace. */
+  namespaced?: boolean;
   /** Whether it may use the literals `Object{…}` and `JSONPatch{…}`, as a mutation may. */
   structs?: boolean;
 }
@@ -48,6 +52,7 @@ const local = (name: string): string => `local_${name}`;
 export class Rewriter {
   /** The globals that were read, and `request.FIELD` for the fields of the request. */
   readonly reads = new Set<string>();
+  readonly impureCalls: ImpureCall[] = [];
   readonly #declarations: Declarations;
   readonly #locals: string[] = [];
   #depth = 0;
@@ -144,7 +149,7 @@ export class Rewriter {
   #function(name: string, args: ASTNode[]): string {
     const [first, second] = args;
     if (name === 'matches') checkPattern(second);
-    if (name !== 'has') return call(name, ...args.map(this.print));
+    if (name !== 'has') return this.#call(name, args);
     if (first?.op !== '.' || second)
       throw new CompileError("has() takes one field, as in has(a.b); for a key write 'b' in a");
     return this.#select('has', ...first.args);
@@ -153,7 +158,7 @@ export class Rewriter {
   #method(name: string, receiver: ASTNode, args: ASTNode[]): string {
     const namespace = this.#globalName(receiver);
     if (namespace && !this.#declarations.globals.includes(namespace) && !MISSING_GLOBALS.has(namespace)) {
-      return call(`${namespace}.${name}`, ...args.map(this.print));
+      return this.#call(`${namespace}.${name}`, args);
     }
     if (['matches', 'find', 'findAll'].includes(name)) checkPattern(args[0]);
     if (name === 'format') {
@@ -162,7 +167,23 @@ export class Rewriter {
       checkFormat(receiver.args);
     }
     const target = this.print(receiver);
-    return this.#macro(name, target, args) ?? call(`.${name}`, target, ...args.map(this.print));
+    return this.#macro(name, target, args) ?? this.#call(`.${name}`, args, target);
+  }
+
+  /** A call that the policy spells out. Its dialect says which functions there are. */
+  #call(name: string, args: ASTNode[], ...receiver: string[]): string {
+    const arity = receiver.length + args.length;
+    if (!isFunction(name, arity, this.#declarations)) {
+      throw new CompileError(
+        refusalOf(name, this.#declarations) ??
+          `usher has no function ${name}() that takes ${plural(args.length, 'argument')}`,
+      );
+    }
+    if (IMPURE_FUNCTIONS.has(name)) {
+      const literals = args.map((node) => (node.op === 'value' ? (node.args as Value) : undefined));
+      this.impureCalls.push({ name, literals });
+    }
+    return `call("${name}/${arity}", [${[...receiver, ...args.map(this.print)].join(', ')}])`;
   }
 
   #macro(name: string, target: string, args: ASTNode[]): string | undefined {

@@ -11,7 +11,7 @@ import type { Unstructured } from '../kube/objects.js';
 import { groupVersionOf, resourceName, type Kind } from '../kube/resource.js';
 import { UnreadError } from '../simulate/object-store.js';
 
-export interface LiveCluster extends Pick<Cluster, 'get' | 'list' | 'can' | 'discover' | 'groupsOf'> {
+export interface LiveCluster extends Pick<Cluster, 'get' | 'list' | 'can' | 'reviewAccess' | 'discover' | 'groupsOf'> {
   served: Kind[];
   /** The definitions of the custom resources that are checked. */
   definitions: Unstructured[];
@@ -27,6 +27,7 @@ export async function openCluster(connection: Connection, manifests: Unstructure
   });
   const { signal } = new AbortController();
   const reader = readOnlyCluster(client, signal);
+  const asker = liveLookups(client)({ signal });
   const unread = (error: unknown): never => {
     throw new UnreadError(`cannot read the cluster: ${messageOf(error)}`);
   };
@@ -48,10 +49,8 @@ export async function openCluster(connection: Connection, manifests: Unstructure
     discover: (...question) => reader.discover(...question),
     groupsOf: (kind) => reader.groupsOf(kind),
     // An access review is a question too: the API server stores nothing for it.
-    can: (...question) =>
-      liveLookups(client)({ signal })
-        .can(...question)
-        .catch(unread),
+    can: (...question) => asker.can(...question).catch(unread),
+    reviewAccess: (...question) => asker.reviewAccess(...question).catch(unread),
   };
 }
 

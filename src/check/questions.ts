@@ -80,7 +80,10 @@ export class OpenQuestions {
       ...permittedCluster(lookups, registry),
       dryRun: failingCluster(() => this.#note(NEEDS_DRY_RUN)).dryRun,
     };
-    if (!live) return { ...overFiles, can: () => Promise.reject(new LookupError(this.#note(NEEDS_ACCESS_REVIEW))) };
+    if (!live) {
+      const unknown = (): Promise<never> => Promise.reject(new LookupError(this.#note(NEEDS_ACCESS_REVIEW)));
+      return { ...overFiles, can: unknown, reviewAccess: unknown };
+    }
     return {
       ...overFiles,
       offline: false,
@@ -89,6 +92,10 @@ export class OpenQuestions {
       async can(...question) {
         permissionCheckOf(registry)('create', ACCESS_REVIEWS);
         return live.can(...question).catch(noteAndRethrow);
+      },
+      async reviewAccess(...question) {
+        permissionCheckOf(registry)('create', ACCESS_REVIEWS);
+        return live.reviewAccess(...question).catch(noteAndRethrow);
       },
     };
   }

@@ -1,12 +1,14 @@
 import {
   hasStatus,
   LookupError,
+  type AccessDecision,
   type Cluster,
   type ListOptions,
   type Lookups,
   type Watch,
 } from '../contract/cluster.js';
 import { discoveryOver } from '../admission/discovery.js';
+import type { Action } from '../kube/actions.js';
 import type { KubeObject } from '../kube/objects.js';
 import { failingCluster } from '../admission/offline.js';
 import type { UserInfo } from '../kube/request.js';
@@ -54,18 +56,35 @@ export function liveLookups(client: ApiClient, cache?: Cache): ClusterSource {
         ownName ??= (await client.request<{ status: { userInfo: UserInfo } }>(request)).status.userInfo.username;
         return username !== undefined && username === ownName;
       },
-      async can({ username: user, uid, groups, extra }, verb, { group, resource, subresource }, key = {}) {
-        const resourceAttributes = { verb, group, resource, subresource, namespace: key.namespace, name: key.name };
-        const { status } = await client.request<{ status: { allowed: boolean } }>({
-          method: 'POST',
-          path: pathOf(ACCESS_REVIEWS),
-          body: { spec: { user, uid, groups, extra, resourceAttributes } },
-          signal: caller.signal,
-        });
-        return status.allowed;
+      async can(user, verb, { group, resource, subresource }, { namespace, name } = {}) {
+        const action = { verb, group, resource, subresource, namespace, name };
+        return (await reviewAccess(client, caller, user, action)).allowed;
       },
+      reviewAccess: (user, action) => reviewAccess(client, caller, user, action),
     };
   };
+}
+
+async function reviewAccess(
+  client: ApiClient,
+  { signal }: Caller,
+  { username: user, uid, groups, extra }: UserInfo,
+  action: Action,
+): Promise<AccessDecision> {
+  const { status } = await client.request<{ status: { allowed: boolean; reason?: string; evaluationError?: string } }>({
+    method: 'POST',
+    path: pathOf(ACCESS_REVIEWS),
+    body: { spec: { user, uid, groups, extra, ...attributesOf(action) } },
+    signal,
+  });
+  return { allowed: status.allowed, reason: status.reason ?? '', error: status.evaluationError ?? '' };
+}
+
+function attributesOf(action: Action): object {
+  if ('path' in action) return { nonResourceAttributes: action };
+  const raw = (selector?: string): object | undefined => (selector ? { rawSelector: selector } : undefined);
+  const { fieldSelector, labelSelector } = action;
+  return { resourceAttributes: { ...action, fieldSelector: raw(fieldSelector), labelSelector: raw(labelSelector) } };
 }
 
 const NO_CLUSTER = failingCluster((action) => `there is no cluster to ${action} in; start usher with --kubeconfig`);

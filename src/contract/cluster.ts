@@ -1,3 +1,4 @@
+import type { Action } from '../kube/actions.js';
 import type { KubeObject, Unstructured } from '../kube/objects.js';
 import type { UserInfo } from '../kube/request.js';
 import type { Kind, Resource } from '../kube/resource.js';
@@ -91,9 +92,16 @@ export interface DryRuns extends Writes {
   apply<T extends KubeObject>(resource: Resource<T>, object: NoInfer<T>, as?: { fieldManager: string }): Promise<T>;
 }
 
+/** The answer to an access review. `reason` and `error` are the authorizers' own words, or empty. */
+export interface AccessDecision {
+  allowed: boolean;
+  reason: string;
+  error: string;
+}
+
 /** The cluster as a rule sees it: it can read, ask and try, but change nothing. */
 export interface Cluster extends Lookups {
-  /** True where files stand in for a cluster, as in `usher check`. `dryRun` and `can` then throw. */
+  /** True where files stand in for a cluster, as in `usher check`. `dryRun` and access reviews then throw. */
   readonly offline: boolean;
   /** Lookups that never come from the cache. */
   readonly live: Lookups;
@@ -107,6 +115,8 @@ export interface Cluster extends Lookups {
   groupsOf(kind: string): Promise<string[]>;
   /** Whether a user may do this. Needs the permission to `create` `subjectaccessreviews`. */
   can(user: UserInfo, verb: string, resource: Resource<KubeObject>, key?: ObjectKey): Promise<boolean>;
+  /** Like `can`, for any action, and with the reason. */
+  reviewAccess(user: UserInfo, action: Action): Promise<AccessDecision>;
   /** Whether this is the user that usher's own writes come from, whichever kubeconfig it runs with. False offline. */
   isUsher(user: UserInfo): Promise<boolean>;
 }

@@ -1,0 +1,198 @@
+// Answers the lookups of a policy from the cluster. An evaluation cannot wait, so one that needs an answer is
+// abandoned, and starts again once the answer is there.
+import {
+  carriesSecret,
+  hasStatus,
+  holdsSecret,
+  kinds,
+  LookupError,
+  type Cluster,
+  type Context,
+  type Permission,
+  type Resource,
+} from '../../src/sdk.js';
+import type { Expression } from '../../src/cel/compile.js';
+import type { ImpureCall } from '../../src/cel/libraries.js';
+import { withAnswers, type Lookup } from '../../src/cel/lookups.js';
+import { isApiVersion, isResourceName } from '../../src/cel/resource.js';
+import { fromJson, type Value } from '../../src/cel/values.js';
+
+/** How many different lookups a policy may make for one request. Each costs a call and one more evaluation. */
+const MAX_LOOKUPS = 32;
+
+const ACCESS_REVIEWS: Permission = {
+  apiGroups: ['authorization.k8s.io'],
+  resources: ['subjectaccessreviews'],
+  verbs: ['create'],
+};
+
+/** What an evaluation has been told so far. */
+export interface Told {
+  /** Whether an answer held a Secret. A message or an error that depends on a lookup must then be withheld. */
+  readonly secret: boolean;
+}
+
+const TOLD_NOTHING: Told = { secret: false };
+
+/** Ends an evaluation that needs an answer. */
+const SUSPENDED = new Error('an evaluation waits for a lookup');
+
+const WITHHELD = new LookupError('a lookup failed (the reason is withheld, since it may quote a Secret)');
+
+/** Whether an expression itself asks the cluster, leaving aside the variables that it reads. */
+export function makesLookups({ impureCalls }: Expression): boolean {
+  return impureCalls.some(({ name }) => name !== 'time.now');
+}
+
+/** The lookups of one policy. */
+export class PolicyLookups {
+  /** The RBAC that follows from the literal arguments of its lookups. */
+  readonly permissions: Permission[] = [];
+  /** Whether it asks what a user may do, which only an admission request can tell. */
+  asksAuthorizer = false;
+  readonly #namespace: string | undefined;
+  /** The literal arguments of its lookups. They are the author's own words, so an error may quote them. */
+  readonly #literals = new Set<unknown>();
+  #hasLookups = false;
+
+  /** `namespace` is that of a namespaced policy of Kyverno, which reads nothing outside it. */
+  constructor(namespace?: string) {
+    this.#namespace = namespace;
+  }
+
+  /** Takes note of one of the policy's expressions. Returns what is wrong with its lookups, if anything. */
+  add(expression: Expression): string | undefined {
+    this.#hasLookups ||= makesLookups(expression);
+    for (const call of expression.impureCalls) {
+      for (const literal of call.literals) this.#literals.add(literal);
+      if (call.name === '.check') {
+        this.asksAuthorizer = true;
+        this.permissions.push(ACCESS_REVIEWS);
+      } else if (call.name.startsWith('resource.')) {
+        const mistake = this.#addRead(call);
+        if (mistake) return mistake;
+      }
+    }
+    return undefined;
+  }
+
+  #addRead({ name: called, literals }: ImpureCall): string | undefined {
+    const texts = literals.map((literal) => (typeof literal === 'string' ? literal : undefined));
+    if (this.#namespace !== undefined) texts.splice(2, 0, this.#namespace);
+    const [apiVersion, plural, namespace, name] = texts;
+    if (apiVersion === undefined || plural === undefined) return undefined;
+    if (!isApiVersion(apiVersion)) return `${called} takes an apiVersion such as apps/v1, not "${apiVersion}"`;
+    if (!isResourceName(plural)) return `${called} takes a plural in lower case, such as configmaps, not "${plural}"`;
+    const { group, scope } = resourceOf(apiVersion, plural);
+    if (this.#namespace !== undefined && scope === 'Cluster') return outsideNamespace(plural);
+    const isGet = called === 'resource.Get';
+    this.permissions.push({
+      apiGroups: [group],
+      resources: [plural],
+      verbs: [isGet ? 'get' : 'list'],
+      ...(isGet && name && { resourceNames: [name] }),
+      ...(namespace && scope !== 'Cluster' && { namespace }),
+    });
+    return undefined;
+  }
+
+  /**
+   * Gives the result of `evaluate`, at once unless it makes a lookup. It is called again after each lookup, so it must
+   * start afresh each time, with a new budget and no remembered variables, and change nothing outside itself.
+   *
+   * An expression whose lookup failed throws a `LookupError`, whose message is safe to show. CEL cannot absorb it.
+   * `evaluate` may catch it, to treat it as the error of that one expression. It must let any other error pass.
+   */
+  run<T>(context: Context, evaluate: (told: Told) => T): T | Promise<T> {
+    return this.#hasLookups
+      ? new Inquiry(context, this.#namespace, this.#literals).run(evaluate)
+      : evaluate(TOLD_NOTHING);
+  }
+}
+
+/** The lookups of one policy for one request, with their answers. */
+class Inquiry implements Told {
+  secret = false;
+  readonly #context: Context;
+  readonly #namespace: string | undefined;
+  readonly #literals: Set<unknown>;
+  readonly #answers = new Map<string, Value | LookupError>();
+  #awaited: Lookup | undefined;
+
+  constructor(context: Context, namespace: string | undefined, literals: Set<unknown>) {
+    this.#literals = literals;
+    this.#context = context;
+    this.#namespace = namespace;
+  }
+
+  run<T>(evaluate: (told: Told) => T): T | Promise<T> {
+    try {
+      return withAnswers(this.#recall, () => evaluate(this));
+    } catch (error) {
+      if (error !== SUSPENDED) throw error;
+      return this.#fetch(this.#awaited!).then(() => this.run(evaluate));
+    }
+  }
+
+  #recall = (lookup: Lookup): Value => {
+    const answer = this.#answers.get(JSON.stringify(lookup));
+    if (answer instanceof LookupError) throw answer;
+    if (answer !== undefined) return answer;
+    if (this.#answers.size >= MAX_LOOKUPS) {
+      throw new LookupError(
+        `a policy may make ${MAX_LOOKUPS} lookups for one request; send a smaller object, or use one resource.List`,
+      );
+    }
+    this.#awaited = lookup;
+    throw SUSPENDED;
+  };
+
+  async #fetch(lookup: Lookup): Promise<void> {
+    let answer: Value | LookupError;
+    try {
+      const json = await ask(this.#context.cluster, lookup, this.#namespace);
+      this.secret ||= holdsSecret(json) || (lookup.type !== 'access' && lookup.resource === 'secrets');
+      answer = fromJson(json);
+    } catch (error) {
+      if (!(error instanceof LookupError)) throw error;
+      answer = this.#mayQuoteSecret(lookup, error) ? WITHHELD : error;
+    }
+    this.#answers.set(JSON.stringify(lookup), answer);
+  }
+
+  /** Whether the error of a lookup may quote an argument that was taken from a Secret. */
+  #mayQuoteSecret(lookup: Lookup, error: LookupError): boolean {
+    const { request, name, namespace } = this.#context;
+    if (!this.secret && !carriesSecret(request)) return false;
+    // The API server quotes an access review only if it is invalid.
+    if (lookup.type === 'access') return hasStatus(error, 400) || hasStatus(error, 422);
+    const selection = lookup.type === 'get' ? [lookup.name] : Object.entries(lookup.labels).flat();
+    const isPublic = (text: string): boolean => this.#literals.has(text) || ['', name, namespace].includes(text);
+    return ![lookup.apiVersion, lookup.resource, lookup.namespace, ...selection].every(isPublic);
+  }
+}
+
+/** `ownNamespace` is that of a namespaced policy. */
+async function ask(cluster: Cluster, lookup: Lookup, ownNamespace: string | undefined): Promise<unknown> {
+  if (lookup.type === 'access') return cluster.reviewAccess(lookup.user, lookup.action);
+  const resource = resourceOf(lookup.apiVersion, lookup.resource);
+  const isClusterWide = resource.scope === 'Cluster';
+  if (ownNamespace !== undefined && isClusterWide) throw new LookupError(outsideNamespace(lookup.resource));
+  const namespace = isClusterWide ? undefined : (ownNamespace ?? (lookup.namespace || undefined));
+  if (lookup.type === 'get') return cluster.get(resource, lookup.name, namespace);
+  const objects = await cluster.list(resource, { namespace, labels: lookup.labels });
+  // The API server's order, so that a verdict does not depend on where the list came from.
+  const keyOf = ({ metadata }: (typeof objects)[number]): string => `${metadata?.namespace}/${metadata?.name}`;
+  return objects.toSorted((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
+}
+
+/** With its kind and scope, if it is built in. */
+function resourceOf(apiVersion: string, resource: string): Resource {
+  const [version = '', group = ''] = apiVersion.split('/').reverse();
+  const builtIn = Object.values(kinds).find((kind) => kind.group === group && kind.resource === resource);
+  return { group, version, resource, kind: builtIn?.kind, scope: builtIn?.scope };
+}
+
+function outsideNamespace(plural: string): string {
+  return `a namespaced policy cannot read ${plural}, which are in no namespace; make the policy cluster-wide`;
+}
