@@ -4,21 +4,38 @@ import { CelError } from './errors.js';
 const EXPRESSION_STEPS = 1_000_000;
 const POLICY_STEPS = 10_000_000;
 
+const EXCEEDED = 'operation cancelled: actual cost limit exceeded';
 const exceeded = (steps: number, what: string): CelError =>
   new CelError(
-    `operation cancelled: actual cost limit exceeded: ${what} may take ${steps.toLocaleString('en')} steps; ` +
+    `${EXCEEDED}: ${what} may take ${steps.toLocaleString('en')} steps; ` +
       'send a smaller object or simplify the policy',
   );
 const EXPRESSION_EXCEEDED = exceeded(EXPRESSION_STEPS, 'an expression');
 const POLICY_EXCEEDED = exceeded(POLICY_STEPS, 'a policy');
 
-/** Of the expression being evaluated. Evaluation never waits, so there is only one. */
-let stepsLeft = 0;
+/** Whether an error says that an expression or a variable under it ran out of steps. */
+export const isOverBudget = ({ message }: CelError): boolean => message.includes(EXCEEDED);
+
+/**
+ * The steps left to the expression being evaluated. Evaluation never waits, so there is only one. Each run sets it
+ * anew, so one that was stopped midway does no harm. It is a field, since V8 allocates for each fraction in a variable.
+ */
+const meter = { left: 0 };
 
 export function spend(steps: number): void {
-  stepsLeft -= steps;
-  if (stepsLeft < 0) throw EXPRESSION_EXCEEDED;
+  meter.left -= steps;
+  if (meter.left < 0) throw EXPRESSION_EXCEEDED;
 }
+
+/** Evaluates something, and says how many steps that took. */
+export function stepsOf<T>(evaluate: () => T): { value: T; steps: number } {
+  const before = meter.left;
+  const value = evaluate();
+  return { value, steps: before - meter.left };
+}
+
+/** What is charged for what Kubernetes gives away, such as `&&`, so that no work is without limit. */
+export const LIGHT_STEP = 1 / 8;
 
 export function spendOnText(length: number): void {
   spend(length / 10);
@@ -42,18 +59,28 @@ export class Budget {
   /** Calls nest, since reading a variable evaluates it. */
   run<T>(evaluate: () => T): T {
     if (this.#left < 0) throw POLICY_EXCEEDED;
-    const outer = stepsLeft;
-    stepsLeft = EXPRESSION_STEPS;
+    const outer = meter.left;
+    meter.left = EXPRESSION_STEPS;
     try {
       const result = evaluate();
       // `x || true` absorbs the error.
       spend(0);
       return result;
     } catch (error) {
-      throw stepsLeft < 0 ? EXPRESSION_EXCEEDED : error;
+      throw meter.left < 0 ? EXPRESSION_EXCEEDED : error;
     } finally {
-      this.#left -= EXPRESSION_STEPS - Math.max(stepsLeft, 0);
-      stepsLeft = outer;
+      this.#left -= EXPRESSION_STEPS - Math.max(meter.left, 0);
+      meter.left = outer;
+    }
+  }
+
+  /** Like `run`, but gives an error of CEL as the result. */
+  attempt<T>(evaluate: () => T): T | CelError {
+    try {
+      return this.run(evaluate);
+    } catch (error) {
+      if (error instanceof CelError) return error;
+      throw error;
     }
   }
 }

@@ -1,8 +1,18 @@
-import { UnsignedInt } from '@marcbachmann/cel-js/evaluator';
 import { fail } from './budget.js';
 import { NO_OVERLOAD } from './errors.js';
 import { duration } from './time.js';
-import { compare, equals, Opaque, orderOf, toInt, toUint, typeOf, type Functions, type Value } from './values.js';
+import {
+  compare,
+  equals,
+  Opaque,
+  orderOf,
+  toInt,
+  toUint,
+  typeOf,
+  UnsignedInt,
+  type Functions,
+  type Value,
+} from './values.js';
 
 function sum(list: Value[]): Value {
   const [first = 0n] = list;

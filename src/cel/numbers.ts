@@ -1,8 +1,7 @@
 // Arithmetic, and conversions between the basic types.
 import { isUtf8 } from 'node:buffer';
-import type { UnsignedInt } from '@marcbachmann/cel-js/evaluator';
 import { fail } from './budget.js';
-import { toInt, toUint, type Functions } from './values.js';
+import { toInt, toUint, type Functions, type UnsignedInt } from './values.js';
 
 const INTEGER_OPERATORS: Record<string, (a: bigint, b: bigint) => bigint> = {
   '+': (a, b) => a + b,

@@ -1,17 +1,37 @@
-import { Optional } from '@marcbachmann/cel-js';
-import { UnsignedInt } from '@marcbachmann/cel-js/evaluator';
 import { own } from '../base/json.js';
 import { fail, spend, spendOnText } from './budget.js';
 import { NO_OVERLOAD } from './errors.js';
-
-export { Optional, UnsignedInt };
 
 /** An `int` is a bigint and a `double` a number. */
 export type Value =
   null | boolean | bigint | number | string | Uint8Array | UnsignedInt | Optional | Opaque | Value[] | CelMap;
 export type CelMap = Map<Value, Value>;
 
-/** A value of a type that the library lacks. Two are equal if their type and `identity` are. */
+/** A `uint`. `toUint` checks the range. */
+export class UnsignedInt {
+  constructor(readonly value: bigint) {}
+}
+
+export class Optional {
+  static readonly #NONE = new Optional(undefined);
+
+  private constructor(readonly content: Value | undefined) {}
+
+  /** Is empty for `undefined`. */
+  static of(content: Value | undefined): Optional {
+    return content === undefined ? Optional.#NONE : new Optional(content);
+  }
+
+  static none(): Optional {
+    return Optional.#NONE;
+  }
+
+  hasValue(): boolean {
+    return this.content !== undefined;
+  }
+}
+
+/** A value of any other type, such as a quantity. Two are equal if their type and `identity` are. */
 export class Opaque<Identity extends string | bigint = string | bigint, Detail = unknown> {
   constructor(
     readonly type: string,
@@ -57,8 +77,7 @@ export function fromJson(json: unknown): Value {
 const EMPTY_MAP: CelMap = new Map();
 
 /**
- * A JSON map whose members are converted when they are first read, so that a policy pays only for what it looks at. It
- * is a Map, since the library takes an object with the key `constructor` for an instance of a class.
+ * A JSON map whose members are converted when they are first read, so that a policy pays only for what it looks at.
  */
 class JsonMap extends Map<Value, Value> {
   /** Absent once every member is converted. */
@@ -122,9 +141,6 @@ class JsonMap extends Map<Value, Value> {
   }
 }
 
-// The library knows a map by its constructor.
-Object.defineProperty(JsonMap.prototype, 'constructor', { value: Map });
-
 export function toInt(value: bigint): bigint {
   return BigInt.asIntN(64, value) === value ? value : fail('integer overflow');
 }
@@ -140,7 +156,7 @@ export function numberOf(value: Value): bigint | number | undefined {
 }
 
 export function contentOf(optional: Optional): Value | undefined {
-  return optional.hasValue() ? (optional.value() as Value) : undefined;
+  return optional.content;
 }
 
 /** Kubernetes' own types, which it does not compare with a value of another type. */
@@ -155,7 +171,7 @@ export function equals(a: Value | undefined, b: Value | undefined): boolean | un
   if (Array.isArray(a))
     return Array.isArray(b) && a.length === b.length && a.every((item, i) => equals(item, b[i]) !== false);
   if (a instanceof Map) {
-    if (!(b instanceof Map) || a.size !== b.size) return false;
+    if (!(b instanceof Map) || typeOf(a) !== typeOf(b) || a.size !== b.size) return false;
     for (const [key, item] of a) if (equals(item, b.get(key)) === false) return false;
     return true;
   }

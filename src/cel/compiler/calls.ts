@@ -1,0 +1,139 @@
+// Calls of functions, methods and operators. The types that are known pick the overloads at load; the values then
+// pick among those that are left.
+import { plural } from '../../base/text.js';
+import { fail, spend, spendOnText } from '../budget.js';
+import { CompileError, NO_OVERLOAD, type CelError } from '../errors.js';
+import { checkFormat } from '../format.js';
+import { IMPURE_FUNCTIONS, refusalOf } from '../libraries.js';
+import { precompile } from '../regex.js';
+import { stringOf, type Call, type Node } from '../syntax/tree.js';
+import { equals, typeOf, type Value } from '../values.js';
+import { folded, type Code, type Run, type Scope } from './code.js';
+import { areAtOdds } from './logic.js';
+import { globalNameOf, isValueName } from './names.js';
+import { overloadsOf, type Overload } from './overloads.js';
+import { BOOL, describe, DYN, eitherOf, mayBe, type Type } from './types.js';
+
+/** The functions whose second operand is a regular expression. */
+const TAKE_PATTERN = ['matches', '.matches', '.find', '.findAll'];
+
+export function compileCall(node: Call, scope: Scope): Code {
+  if (node.name === '==' || node.name === '!=') return compileEquality(node, scope);
+  const { name, nodes } = resolve(node, scope);
+  const { declarations, impureCalls } = scope.unit;
+  const candidates = overloadsOf(name, nodes.length, declarations);
+  // The receiver comes first, since it may be the part that is not supported.
+  const receiver = name.startsWith('.') ? [scope.compile(nodes[0]!)] : [];
+  if (candidates.length === 0) {
+    const unknown = `usher has no function ${name}() that takes ${plural(node.args.length, 'argument')}`;
+    throw new CompileError(refusalOf(name, declarations) ?? unknown);
+  }
+  const operands = [...receiver, ...node.args.map((each) => scope.compile(each))];
+  checkLiterals(name, nodes);
+
+  const types = operands.map(({ type }) => type);
+  const overloads = candidates.filter(({ parameters }) =>
+    types.every((type, index) => mayBe(type, parameters[index]!)),
+  );
+  if (overloads.length === 0) {
+    throw new CompileError(`${bareNameOf(name)} cannot be applied to ${types.map(describe).join(', ')}`);
+  }
+  const code = { type: resultOf(name, overloads, types), run: dispatch(name, overloads, operands) };
+  if (IMPURE_FUNCTIONS.has(name)) {
+    impureCalls.push({ name, literals: node.args.map((arg) => (arg.kind === 'literal' ? arg.value : undefined)) });
+    return code;
+  }
+  return folded(code, operands, scope, (error) => refuseBadText(name, nodes, error));
+}
+
+/** The name of the function as the tables have it, and its operands with the receiver first. */
+function resolve({ name, receiver, args }: Call, scope: Scope): { name: string; nodes: Node[] } {
+  if (!receiver) return { name, nodes: args };
+  if (receiver.kind === 'name') {
+    // A function of a namespace wins over a method of a value with that name.
+    const qualified = `${receiver.name}.${name}`;
+    const canBeValue = !globalNameOf(receiver, scope) || isValueName(receiver.name, scope);
+    const isFunction = overloadsOf(qualified, args.length, scope.unit.declarations).length > 0;
+    if (!canBeValue || isFunction) return { name: qualified, nodes: args };
+  }
+  return { name: `.${name}`, nodes: [receiver, ...args] };
+}
+
+function checkLiterals(name: string, [first, second]: Node[]): void {
+  const pattern = TAKE_PATTERN.includes(name) ? stringOf(second) : undefined;
+  if (pattern !== undefined) precompile(pattern);
+  if (name !== '.format') return;
+  const template = stringOf(first);
+  if (template === undefined) throw new CompileError('format() needs a literal template');
+  checkFormat(template);
+}
+
+/** Throws for a conversion of a literal that cannot succeed, such as `quantity('4GB')`. */
+function refuseBadText(name: string, nodes: Node[], error: CelError): void {
+  const text = nodes.length === 1 && /^\w+$/.test(name) ? stringOf(nodes[0]) : undefined;
+  if (text !== undefined) throw new CompileError(`${name}(${JSON.stringify(text)}) always fails: ${error.message}`);
+}
+
+function resultOf(name: string, overloads: Overload[], operands: Type[]): Type {
+  const { result } = overloads[0]!;
+  if (overloads.some((overload) => overload.result !== result)) return DYN;
+  const joinsLists = name === '+' && operands.every((type) => type.name === 'list');
+  return joinsLists ? eitherOf(operands) : { name: result };
+}
+
+function dispatch(name: string, overloads: Overload[], operands: Code[]): Run {
+  const runs = operands.map(({ run }) => run);
+  return (frame) => {
+    // Charge before the operands, so that a loop whose budget is spent enters no further loop.
+    spend(1);
+    const values = new Array<Value>(runs.length);
+    for (let index = 0; index < runs.length; index++) values[index] = runs[index]!(frame);
+    for (const { parameters, apply, readsAll } of overloads) {
+      if (!accepts(parameters, values)) continue;
+      if (!readsAll) return apply(...values);
+      for (const value of values) spendOnSize(value);
+      const result = apply(...values);
+      if (Array.isArray(result)) spend(result.length / 10);
+      return result;
+    }
+    return fail(describeMismatch(bareNameOf(name), values));
+  };
+}
+
+function accepts(parameters: string[], values: Value[]): boolean {
+  for (let index = 0; index < parameters.length; index++) {
+    if (parameters[index] !== 'dyn' && parameters[index] !== typeOf(values[index]!)) return false;
+  }
+  return true;
+}
+
+function spendOnSize(value: Value): void {
+  if (typeof value === 'string' || value instanceof Uint8Array) spendOnText(value.length);
+  else if (Array.isArray(value)) spend(value.length);
+}
+
+/** A name without what marks a method or the unary minus. */
+const bareNameOf = (name: string): string => name.replace(/^\.|_$/g, '');
+
+/** Kubernetes names the function and the types, except for operators and the oldest string functions. */
+function describeMismatch(name: string, values: Value[]): string {
+  return /^(\W+|in|contains|startsWith|endsWith)$/.test(name)
+    ? NO_OVERLOAD
+    : `${NO_OVERLOAD}: ${name}(${values.map(typeOf).join(', ')})`;
+}
+
+/** `==` and `!=` take any two values, so they need no overloads. */
+function compileEquality({ name, args }: Call, scope: Scope): Code {
+  const { type: leftType, run: left } = scope.compile(args[0]!);
+  const { type: rightType, run: right } = scope.compile(args[1]!);
+  if (areAtOdds(leftType, rightType, scope)) {
+    throw new CompileError(`compares ${describe(leftType)} with ${describe(rightType)}; give both sides one type`);
+  }
+  const isNegated = name === '!=';
+  const run: Run = (frame) => {
+    spend(1);
+    const isEqual = equals(left(frame), right(frame));
+    return isNegated ? !isEqual : (isEqual ?? fail(NO_OVERLOAD));
+  };
+  return { type: BOOL, run };
+}

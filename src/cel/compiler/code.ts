@@ -1,0 +1,85 @@
+// What the compiler makes of a node, and what it keeps track of meanwhile.
+import { Budget, spend, stepsOf } from '../budget.js';
+import { CelError } from '../errors.js';
+import type { Dialect, ImpureCall } from '../libraries.js';
+import type { Node } from '../syntax/tree.js';
+import { typeOf, type Value } from '../values.js';
+import type { Type } from './types.js';
+
+/** What an expression may refer to. */
+export interface Declarations extends Dialect {
+  globals: string[];
+  /** The names under `variables`. */
+  variables: string[];
+  /** Whether it may use the literals `Object{…}` and `JSONPatch{…}`, as a mutation may. */
+  structs?: boolean;
+}
+
+/** The state of one evaluation. Nothing of it is kept elsewhere, so one that is stopped midway leaves nothing behind. */
+export interface Frame {
+  globals: Record<string, Value>;
+  /** Evaluates a policy's variable, or recalls its result. */
+  variable: (name: string) => Value;
+  /** The values of the names that macros bind. Each such name has a slot of its own. */
+  slots: (Value | undefined)[];
+}
+
+/** Evaluates a node, or throws a `CelError`. */
+export type Run = (frame: Frame) => Value;
+
+/** A checked node. */
+export interface Code {
+  type: Type;
+  run: Run;
+  /** Whether it gives the same value whatever the request. */
+  isConstant?: boolean;
+}
+
+/** What is found out about a whole expression while its nodes are compiled. */
+export interface Unit {
+  declarations: Declarations;
+  /** As `Expression.reads`. */
+  reads: Set<string>;
+  impureCalls: ImpureCall[];
+  slotCount: number;
+  /** Limits the work on constants at load. */
+  budget: Budget;
+}
+
+/** Where a node stands. */
+export interface Scope {
+  unit: Unit;
+  /** The names that the macros around it bind. */
+  locals: ReadonlyMap<string, Code>;
+  /** Compiles a part of the node. `locals` are the names that it binds for that part. */
+  compile(part: Node, locals?: [name: string, code: Code][]): Code;
+}
+
+export function constant(value: Value): Code {
+  return { type: { name: typeOf(value) }, run: () => value, isConstant: true };
+}
+
+const NO_FRAME: Frame = { globals: {}, variable: () => null, slots: [] };
+
+/** A constant that takes more steps than this is not kept, since it can be large. */
+const MAX_CONSTANT_STEPS = 10_000;
+
+/**
+ * Evaluates `code` now if all its operands are constants, and gives code that only recalls the value and charges the
+ * same steps. An error is left for the requests that reach it, unless `onError` throws.
+ */
+export function folded(code: Code, operands: Code[], { unit }: Scope, onError?: (error: CelError) => void): Code {
+  if (!operands.every(({ isConstant }) => isConstant)) return code;
+  const result = unit.budget.attempt(() => stepsOf(() => code.run(NO_FRAME)));
+  if (result instanceof CelError) {
+    onError?.(result);
+    return code;
+  }
+  const { value, steps } = result;
+  if (steps > MAX_CONSTANT_STEPS) return code;
+  const run = (): Value => {
+    spend(steps);
+    return value;
+  };
+  return { type: code.type, run, isConstant: true };
+}

@@ -1,0 +1,75 @@
+// Names: those that macros bind, types, globals and a policy's variables.
+import { spend } from '../budget.js';
+import { CompileError } from '../errors.js';
+import type { Name, Node } from '../syntax/tree.js';
+import { Opaque } from '../values.js';
+import { constant, type Code, type Run, type Scope } from './code.js';
+import { DYN, mapOf, REQUEST, type Type } from './types.js';
+
+const TYPES = 'bool bytes double int list map null_type optional_type string type uint'.split(' ');
+
+/** What to do about a global that this expression may not use. */
+const MISSING_GLOBALS = new Map([
+  ['authorizer', 'usher does not support authorizer; leave this policy to the API server'],
+  ['params', 'params needs a spec.paramKind'],
+  ['variables', 'write variables.NAME, and not in matchConditions'],
+]);
+
+export const typeConstant = (name: string): Code => constant(new Opaque('type', name, undefined));
+
+/** The name in `node`, unless it is no name or a macro binds it. */
+export function globalNameOf(node: Node | undefined, { locals }: Scope): string | undefined {
+  return node?.kind === 'name' && (node.isRooted || !locals.has(node.name)) ? node.name : undefined;
+}
+
+/** Whether a name can stand for a value in some expression, unlike the namespace of a function. */
+export function isValueName(name: string, { unit }: Scope): boolean {
+  return unit.declarations.globals.includes(name) || MISSING_GLOBALS.has(name);
+}
+
+export function compileName(node: Name, scope: Scope): Code {
+  const { name } = node;
+  const { declarations, reads } = scope.unit;
+  if (!globalNameOf(node, scope)) return scope.locals.get(name)!;
+  if (TYPES.includes(name)) return typeConstant(name);
+  if (name === 'variables' && declarations.variables.length > 0) return allVariables(scope);
+  if (!declarations.globals.includes(name)) {
+    const choices = declarations.globals.join(', ');
+    throw new CompileError(MISSING_GLOBALS.get(name) ?? `${name} is not defined; use one of: ${choices}`);
+  }
+  reads.add(name);
+  return { type: name === 'request' ? REQUEST : DYN, run: ({ globals }) => globals[name] ?? null };
+}
+
+/** `variables.NAME`. */
+export function compileVariable(name: string, { unit }: Scope): Code {
+  if (!unit.declarations.variables.includes(name)) {
+    throw new CompileError(`variables.${name} is not defined here; it must come earlier, and not in matchConditions`);
+  }
+  unit.reads.add(`variables.${name}`);
+  const run: Run = (frame) => {
+    spend(1);
+    return frame.variable(name);
+  };
+  return { type: DYN, run };
+}
+
+/** `variables` as a whole is a map of those declared so far, so it evaluates them all. */
+function allVariables(scope: Scope): Code {
+  const variables = scope.unit.declarations.variables.map((name) => ({ name, code: compileVariable(name, scope) }));
+  return { type: mapOf(DYN), run: (frame) => new Map(variables.map(({ name, code }) => [name, code.run(frame)])) };
+}
+
+export interface Local {
+  /** The macro writes the value into `frame.slots[slot]`. */
+  slot: number;
+  /** For `Scope.compile`. */
+  binding: [name: string, code: Code];
+}
+
+/** Makes room for a name that a macro binds. */
+export function declareLocal(node: Node | undefined, type: Type, { unit }: Scope): Local {
+  if (node?.kind !== 'name') throw new CompileError('the variable of a loop must be a plain name');
+  const slot = unit.slotCount++;
+  return { slot, binding: [node.name, { type, run: ({ slots }) => slots[slot] as ReturnType<Run> }] };
+}
