@@ -33,6 +33,7 @@ export type { LabelSelector } from './kube/selectors.js';
 // The cluster
 export { ApiError, hasStatus, LookupError, NotServedError } from './contract/cluster.js';
 export type { Cluster, ListOptions, Lookups, ObjectKey, Watch, WritableCluster, Writes } from './contract/cluster.js';
+export type { ApiAnswer, ApiCall } from './contract/cluster.js';
 export { installation } from './config/installation.js';
 
 // Controllers and metrics

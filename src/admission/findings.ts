@@ -6,6 +6,7 @@ import { LookupError } from '../contract/cluster.js';
 import { REASONS, SEVERITIES, type Finding } from '../contract/finding.js';
 import { DeadlineError } from './deadline.js';
 import type { Fit } from './exceptions.js';
+import { withAdviceToGrant } from './permissions.js';
 import type { Binding, Group } from './registry.js';
 import type { Report } from './report.js';
 import { ExitError, StoppedError } from './supervisor.js';
@@ -61,7 +62,7 @@ function isFinding(value: unknown): value is Finding {
  */
 export function describeFailure(error: unknown, maySeeSecret: boolean): Pick<Report, 'message' | 'stack'> {
   if (error instanceof LookupError || error instanceof DeadlineError || error instanceof StoppedError) {
-    return { message: `could not decide: ${error.message}` };
+    return { message: `could not decide: ${withAdviceToGrant(error.message)}` };
   }
   const text =
     maySeeSecret && !(error instanceof ExitError) ? 'an error, withheld since it may quote the Secret' : textOf(error);

@@ -91,3 +91,19 @@ export function grants(permission: Permission, verb: string, { group, resource }
   const has = (list: string[] | undefined, item: string): boolean => [item, '*'].some((one) => list?.includes(one));
   return has(permission.verbs, verb) && has(permission.apiGroups, group) && has(permission.resources, resource);
 }
+
+/** How to grant a permission, for the end of a message. It is written as YAML takes it. */
+export function adviceToGrant(permission: Permission): string {
+  return `add ${JSON.stringify(permission)} to the handler's permissions in usher.yaml`;
+}
+
+/** How the API server words a refusal by RBAC. */
+const FORBIDDEN =
+  /^\S+ (?:"[^"]*" )?is forbidden: User "[^"]*" cannot (\w+) resource "([^"]+)" in API group "([^"]*)"(?: in the namespace "([^"]+)")?/;
+
+/** Adds what to grant to the message of a call that RBAC refused. Any other message stays as it is. */
+export function withAdviceToGrant(message: string): string {
+  const [, verb, resource = '', group = '', namespace] = FORBIDDEN.exec(message) ?? [];
+  if (verb === undefined) return message;
+  return `${message}; ${adviceToGrant({ apiGroups: [group], resources: [resource], verbs: [verb], namespace })}`;
+}

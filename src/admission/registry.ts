@@ -79,6 +79,8 @@ export interface Webhook {
   name: string;
   phase: Phase;
   settings: GroupSettings;
+  /** Set if one of its rules has side effects outside dry runs. */
+  sideEffects?: boolean;
   /** What the API server is to send it. */
   bindings: Scope[];
 }
@@ -134,6 +136,7 @@ export function createRegistry(handlers: ConfiguredHandler[], options: RegistryO
   for (const group of groups) {
     const ownConditions = [...group.settings.ownConditions, ...schedulerConditions(group.bindings)];
     group.settings = { ...group.settings, ownConditions };
+    group.sideEffects = group.bindings.some(({ rule }) => rule.sideEffects);
     const members = group.bindings.map(({ handler, matches, operations }) => [handler, matches, operations]);
     group.name = nameOfWebhook(group.phase, group.settings, members);
   }

@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import type { Services } from '../admission/context.js';
 import type { Override } from '../admission/override.js';
-import { watchesOfController, watchesOfRules, watchesOfScope } from '../admission/permissions.js';
+import { watchesOfController, watchesOfRules, watchesOfScope, withAdviceToGrant } from '../admission/permissions.js';
 import { withOverrides, withRules, type ConfiguredHandler, type Registry } from '../admission/registry.js';
 import { InputError } from '../base/errors.js';
 import { Cache } from '../cluster/cache.js';
@@ -191,7 +191,7 @@ export class Generation implements ServedRules {
     try {
       await behaviour.preflight?.(this.lookups(this.#stopping));
     } catch (error) {
-      throw new InputError(`${handler.name}: ${reasonOf(error)}`);
+      throw new InputError(`${handler.name}: ${withAdviceToGrant(reasonOf(error))}`);
     }
   }
 

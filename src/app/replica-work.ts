@@ -1,8 +1,10 @@
 // Runs what handlers do on every replica, beside the reviews and whoever leads.
 import { setMaxListeners } from 'node:events';
 import { framesOf } from '../admission/findings.js';
+import { withAdviceToGrant } from '../admission/permissions.js';
 import type { Registry } from '../admission/registry.js';
 import { InputError } from '../base/errors.js';
+import { callApi } from '../cluster/api-calls.js';
 import { pause } from '../cluster/backoff.js';
 import { Cache } from '../cluster/cache.js';
 import { ChangeFeed } from '../cluster/changes.js';
@@ -44,7 +46,7 @@ export class ReplicaWork {
       try {
         await behaviour.onEveryReplica?.(this.#contextFor(handler.name));
       } catch (error) {
-        throw new InputError(`${handler.name}: ${reasonOf(error)}`);
+        throw new InputError(`${handler.name}: ${withAdviceToGrant(reasonOf(error))}`);
       }
     }
   }
@@ -80,6 +82,7 @@ export class ReplicaWork {
         return isDryRun();
       },
       fetch: fetch(signal),
+      callApi: (call) => callApi(client, call, signal, isDryRun),
       signal: stopping,
       log,
       follow: (watch, listener, until) => this.#follow(handler, watch, listener, until),

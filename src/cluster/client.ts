@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { request as httpsRequest, type RequestOptions } from 'node:https';
 import { text } from 'node:stream/consumers';
-import { ApiError, LookupError } from '../contract/cluster.js';
+import { ApiError, LookupError, type ApiAnswer } from '../contract/cluster.js';
 import { parseJson, stringifyJson } from '../base/json.js';
 import type { KubeObject } from '../kube/objects.js';
 import type { Resource } from '../kube/resource.js';
@@ -65,6 +65,16 @@ export class ApiClient {
   /** Server-side apply, taking over any field that is in dispute. */
   apply<T extends KubeObject>(resource: Resource<T>, object: T): Promise<T> {
     return this.request(applyRequest(resource, object));
+  }
+
+  /** Sends a request once, and gives the answer whatever its status. */
+  async exchange(request: ApiRequest): Promise<ApiAnswer> {
+    const response = await this.#authenticate(request);
+    const { statusCode: status = 0, headers } = response;
+    if (!headers['content-type']?.includes('application/json')) return { status, headers, body: await text(response) };
+    const body = await readJson<FailureBody | null>(response);
+    if (status < 400 || typeof body?.message !== 'string') return { status, headers, body };
+    return { status, headers, body: { ...body, message: withoutWebhookPath(body.message) } };
   }
 
   /** Sends a request and gives the response with its body unread. Throws unless it succeeded. */

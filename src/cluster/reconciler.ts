@@ -6,7 +6,7 @@ import { framesOf } from '../admission/findings.js';
 import { kinds } from '../kube/kinds.js';
 import type { Counter } from '../contract/metric.js';
 import type { KubeObject } from '../kube/objects.js';
-import { watchesOfController } from '../admission/permissions.js';
+import { watchesOfController, withAdviceToGrant } from '../admission/permissions.js';
 import { resourceName } from '../kube/resource.js';
 import type { Cache } from './cache.js';
 import { ChangeFeed } from './changes.js';
@@ -130,7 +130,8 @@ export class Reconciler {
       const isConflict = hasStatus(error, 409);
       results.inc({ controller, result: isConflict ? 'conflict' : 'failed' });
       const stack = error instanceof LookupError ? undefined : framesOf(error);
-      const fields = { handler, controller, ...target, reason: reasonOf(error), stack };
+      const reason = handler === undefined ? reasonOf(error) : withAdviceToGrant(reasonOf(error));
+      const fields = { handler, controller, ...target, reason, stack };
       log[isConflict ? 'debug' : 'error'](fields, 'a reconcile failed, and will be tried again');
       return 'failed';
     } finally {

@@ -68,6 +68,17 @@ const registration = {
   objectSelector: selector,
 };
 
+const permission = record(
+  {
+    apiGroups: listOf({ type: 'string' }),
+    resources: listOf(text),
+    verbs: listOf({ type: 'string', pattern: '^([a-z]+|\\*)$', description: 'a lower-case verb, such as get' }),
+    resourceNames: listOf(text),
+    namespace,
+  },
+  ['apiGroups', 'resources', 'verbs'],
+);
+
 export const HANDLER_ENTRY_SCHEMA = {
   type: ['object', 'null'],
   additionalProperties: false,
@@ -83,6 +94,7 @@ export const HANDLER_ENTRY_SCHEMA = {
     allowExisting: { type: 'boolean', description: 'Excuse, on UPDATE, a violation that the stored object has too.' },
     includeNamespaces: { ...listOf(namespace), description: 'Namespaces to see although they are skipped by default.' },
     includeUsers,
+    permissions: { type: 'array', items: permission, description: 'RBAC rules beyond those that it declares.' },
     ...registration,
   },
 };
@@ -195,6 +207,7 @@ export const RULE_SCHEMA = record(
     finalizerUpdates: { type: 'boolean' },
     podTemplates: { type: 'boolean' },
     admissionOnly: { type: 'boolean' },
+    sideEffects: { type: 'boolean' },
     mutate: true,
     validate: true,
     ...registration,

@@ -1,5 +1,6 @@
 import type { Exception } from '../admission/exceptions.js';
 import type { OutboundPolicy } from '../contract/fetch.js';
+import type { Permission } from '../contract/install.js';
 import type { Mode, EntrySettings } from '../admission/registry.js';
 import type { WorkloadKind } from '../kube/workloads.js';
 import { problemsOfOutbound } from '../outbound/policy.js';
@@ -16,6 +17,8 @@ export interface HandlerEntry extends EntrySettings {
   use?: string;
   mode?: Mode;
   options?: Record<string, unknown> | null;
+  /** RBAC rules beyond those that the handler declares. */
+  permissions?: Permission[];
 }
 
 /** The content of `usher.yaml`. */

@@ -7,6 +7,7 @@ import { silentLog, type Log } from '../contract/context.js';
 import type { Site } from '../contract/site.js';
 import { readManifests } from '../simulate/read-manifests.js';
 import { problemsOfControllerSettings } from './controller-settings.js';
+import { entryOfSite } from './entry-of-site.js';
 import { problemsOfSelecting } from './idle-rules.js';
 import { describeInSource, describeProblem, refuseInSource, type ConfigSource } from './config.js';
 import { listHandlers, problemsOfIncluding, type Catalog, type CustomLoader, type ListedHandler } from './listing.js';
@@ -116,7 +117,7 @@ async function configureHandler(
   const { key, entry, handler, instanceOf } = item;
   const { source, env, log, sourceFiles } = surroundings;
   const settings = surroundings.settings.filter((setting) => setting.handler === handler.name);
-  const { mode: modeInFile, ...entrySettings } = entry;
+  const { mode: modeInFile, permissions, ...entrySettings } = entry;
   const fromFile = { source: source.locate(['handlers', key, 'mode']), handler: handler.name, mode: modeInFile };
   const { mode, modeSource } = modeOf(handler, [fromFile, ...settings]);
   const optionsFromFlags = settings.flatMap(({ options }) => (options ? [options] : []));
@@ -153,8 +154,14 @@ async function configureHandler(
     softenedBy: whatSoftens(item, mode, surroundings),
     readManifests: (paths) => readManifests(paths.map((path) => resolve(directory, path))),
   };
+  entryOfSite.set(site, entrySettings);
   const result = await setUp(handler, options, site);
-  if (!Array.isArray(result)) return applyPermissive({ ...configured, behaviour: result }, env);
+  if (!Array.isArray(result)) {
+    const behaviour = permissions
+      ? { ...result, permissions: [...(result.permissions ?? []), ...permissions] }
+      : result;
+    return applyPermissive({ ...configured, behaviour }, env);
+  }
 
   const messages = result.map((problem) => describeSetupProblem(problem, key, settings, source));
   throw new InputError([...new Set(messages)].join('\n'));

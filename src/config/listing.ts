@@ -27,7 +27,7 @@ export interface ListedHandler {
 const HANDLER_NAME = /^[a-z]([-a-z0-9]{0,48}[a-z0-9])?$/;
 
 /** The keys that a strict handler takes. None of them softens it. */
-export const KEYS_OF_STRICT = ['use', 'mode', 'options', 'help', 'workloads'];
+export const KEYS_OF_STRICT = ['use', 'mode', 'options', 'help', 'workloads', 'permissions'];
 
 export async function listHandlers(
   source: ConfigSource,

@@ -123,3 +123,22 @@ export interface Cluster extends Lookups {
 
 /** The cluster as a controller sees it. Writes are refused from the moment this replica may no longer lead. */
 export type WritableCluster = Cluster & Writes;
+
+/** A call that `Lookups` and `Writes` do not cover, such as a JSON Patch or reading a Pod's log. */
+export interface ApiCall {
+  /** Default GET. */
+  method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  path: string;
+  query?: Record<string, string | undefined>;
+  /** It is sent as JSON. */
+  body?: unknown;
+  /** Default `application/json`. */
+  contentType?: string;
+}
+
+export interface ApiAnswer {
+  status: number;
+  headers: Record<string, string | string[] | undefined>;
+  /** Parsed if it is JSON, and otherwise text. */
+  body: unknown;
+}

@@ -1,4 +1,4 @@
-import type { Cluster, ObjectKey, Watch, WritableCluster, Writes } from './cluster.js';
+import type { ApiAnswer, ApiCall, Cluster, ObjectKey, Watch, WritableCluster, Writes } from './cluster.js';
 import type { Log } from './context.js';
 import type { Fetch } from './fetch.js';
 import type { Metric } from './metric.js';
@@ -72,6 +72,8 @@ export interface ReplicaContext {
   /** Whether the writes of `cluster` are dry runs at this moment. */
   readonly isDryRun: boolean;
   readonly fetch: Fetch;
+  /** Calls any path of the API server, and gives the answer whatever its status. While `isDryRun`, a write throws. */
+  callApi(this: void, call: ApiCall): Promise<ApiAnswer>;
   /** Aborts when the replica stops. `cluster` goes on working for the reviews that are still answered. */
   readonly signal: AbortSignal;
   readonly log: Log;

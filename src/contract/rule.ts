@@ -53,6 +53,8 @@ export interface Registration {
 
 /** Which requests a handler sees, and what it does with them. */
 export interface Rule<T extends KubeObject = Unstructured> extends RuleScope<T>, Registration {
+  /** Set if it changes anything besides the object, which it must not do if `request.dryRun` is set. */
+  sideEffects?: boolean;
   /** Edits `context.object`, a draft. May also refuse, by returning a finding. */
   mutate?(this: void, context: Context<T>): Findings | Promise<Findings>;
   /** Returns what is wrong with `context.object`, which is frozen. */

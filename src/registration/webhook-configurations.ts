@@ -75,6 +75,7 @@ function entryOf(group: Webhook, endpoint: WebhookEndpoint): WebhookEntry {
   const matchConditions = [...group.settings.matchConditions, ...group.settings.ownConditions];
   return {
     ...baseEntry(group.phase, group.name, endpoint),
+    sideEffects: group.sideEffects ? 'NoneOnDryRun' : 'None',
     failurePolicy,
     timeoutSeconds,
     matchPolicy: 'Equivalent',

@@ -4,7 +4,7 @@ import type { Permission } from '../contract/install.js';
 import { kinds } from '../kube/kinds.js';
 import type { KubeObject } from '../kube/objects.js';
 import { permissionsForParents } from '../admission/parent.js';
-import { grants, permissionsOf } from '../admission/permissions.js';
+import { adviceToGrant, grants, permissionsOf } from '../admission/permissions.js';
 import { selectsByNamespaceLabels, type Registry } from '../admission/registry.js';
 import { resourceName, type Resource } from '../kube/resource.js';
 
@@ -32,8 +32,8 @@ export function permissionCheckOf({ handlers, groups, namespace: home }: Registr
       (name === undefined || (permission.resourceNames?.includes(name) ?? true));
     if (granted.some(covers)) return;
     const what = `${resourceName(given)}${name ? ` named ${name}` : ''}${namespace ? ` in ${namespace}` : ''}`;
-    const fix = JSON.stringify(permissionFor(verb, resource));
-    throw new LookupError(`a cluster would not let usher ${verb} ${what}; add ${fix} to the handler's permissions`);
+    const advice = adviceToGrant(permissionFor(verb, resource));
+    throw new LookupError(`a cluster would not let usher ${verb} ${what}; ${advice}`);
   };
 }
 
