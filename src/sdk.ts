@@ -25,6 +25,8 @@ export type { Container, ContainerEntry, Pod, PodSpec } from './kube/containers.
 export type { Scale } from './kube/subresources.js';
 export { matchesImage, parseImage, parseImagePattern } from './kube/images.js';
 export type { ImageName } from './kube/images.js';
+export { schemaOf } from './kube/kind-schema.js';
+export type { KindSchema, ValueSchema } from './kube/kind-schema.js';
 export { parseQuantity } from './kube/quantity.js';
 export { carriesSecret, holdsSecret } from './kube/secrets.js';
 export { matchesSelector } from './kube/selectors.js';
@@ -54,7 +56,7 @@ export { FetchError } from './contract/fetch.js';
 export type { Fetch, FetchOptions, FetchRequest, FetchResponse, RequestOptions } from './contract/fetch.js';
 
 // JSON values
-export { isRecord, own, recordOf } from './base/json.js';
+export { copyJson, isRecord, own, recordOf, setOwn } from './base/json.js';
 export { sameJson } from './base/patch.js';
 export { followPointer, keysOfPointer } from './base/pointer.js';
 

@@ -53,6 +53,8 @@ export interface GroupSettings {
   matchConditions: MatchCondition[];
   /** The conditions that usher adds, which keep Kubernetes' own writes from waiting for it. */
   ownConditions: MatchCondition[];
+  /** Set if the API server must not call a mutating entry again. */
+  once?: true;
 }
 
 /** A binding that has yet to be put in a group. */

@@ -14,9 +14,10 @@ import type { Task } from './invoke.js';
 import { Edits } from './edits.js';
 import type { MutationHistory } from './history.js';
 import { matchesNamespaceSelector, matchesObjectSelector, whyScopeSkips } from './match.js';
-import { withMutatorsNamed } from './mutations.js';
+import { mutatorOf, withMutatorsNamed } from './mutations.js';
 import { parentUpdateOf } from './parent.js';
 import type { Group } from './registry.js';
+import { describeReport, type Report } from './report.js';
 import { failedRun, runMutator, runValidator } from './run.js';
 
 /** What the engine needs for one call, besides the request and the rules. */
@@ -50,6 +51,7 @@ export async function mutate(groups: Group[], received: AdmissionRequest, call: 
     runs.push(...failed);
     const edits = new Edits(request, object);
     for (const task of tasks) edits.add(task.binding, await runMutator(task, edits.objectFor(task.binding)));
+    if (!group.settings.once) await runExactAgain(tasks, edits);
     object = edits.finish();
     runs.push(...edits.runs);
   }
@@ -64,12 +66,26 @@ export async function mutate(groups: Group[], received: AdmissionRequest, call: 
   // The API server ignores the metadata in most subresources, and a CONNECT has none.
   const annotates = last.binding.annotates && !received.subResource;
   if (annotates) {
-    const handlers = authors.map(({ handler }) => handler);
+    const handlers = authors.map(mutatorOf);
     last.object = withMutatorsNamed(last.object, handlers, received);
   }
   // If only one mutator changed the object, its patch is the whole patch, which saves a second diff.
   const patch = authors.length > 1 || annotates ? diff(original, last.object) : last.patch;
   return { ...decision, object: last.object, patch };
+}
+
+/** Gives exact mutators a second round after a change, even their own, as Kubernetes does its policies. */
+async function runExactAgain(tasks: Task[], edits: Edits): Promise<void> {
+  const exact = tasks.filter(({ binding }) => binding.rule.exact && binding.mode === 'enforce');
+  if (exact.length === 0 || !edits.runs.some(({ change }) => change)) return;
+  const { allowed, reports } = decide(edits.runs, undefined);
+  if (!allowed) return;
+  const said = new Set(reports.map(describeReport));
+  for (const task of exact) {
+    const run = await runMutator({ ...task, seconds: 0 }, edits.objectFor(task.binding));
+    const isNew = (report: Report): boolean => report.effect === 'deny' || !said.has(describeReport(report));
+    edits.add(task.binding, { ...run, reports: run.reports.filter(isNew) });
+  }
 }
 
 /** Runs the validators of `groups` side by side, so that one slow lookup does not use up the others' time. */

@@ -6,7 +6,7 @@ import type { Unstructured } from '../kube/objects.js';
 import type { AdmissionRequest } from '../kube/request.js';
 import { additionsOf, followSteps, stepTo, type Addition, type Step } from './additions.js';
 import type { Run } from './decision.js';
-import { mutatorsNamedOn } from './mutations.js';
+import { mutatorOf, mutatorsNamedOn } from './mutations.js';
 import { keysOfField, type Report } from './report.js';
 import { restates } from './restore.js';
 
@@ -21,7 +21,7 @@ const LIFETIME_MILLISECONDS = 10_000;
 const MAX_NAMES_LENGTH = 200;
 
 interface Remembered extends Addition {
-  handler: string;
+  mutator: string;
   /** The value, or an item's plain fields. It tells the mutator's work from what a later write has in that place. */
   sample: unknown;
 }
@@ -55,12 +55,13 @@ export class MutationHistory {
     const key = keyOf(request);
     if (key.length > MAX_CHARACTERS) return;
     const found: Remembered[] = [];
-    for (const { handler, change } of runs) {
+    for (const run of runs) {
+      const { change } = run;
       if (!change) continue;
       for (const { steps, isItem } of additionsOf(change, MAX_ADDITIONS - found.length)) {
         const sample = sampleOf(followSteps(result, steps));
         if (sample !== undefined && sizeOf(steps) + sizeOf(sample) <= MAX_CHARACTERS) {
-          found.push({ handler, steps, isItem, sample });
+          found.push({ mutator: mutatorOf(run), steps, isItem, sample });
         }
       }
     }
@@ -150,8 +151,8 @@ function remarker(additions: Map<string, Remembered>, object: Unstructured): (re
     const steps = isFinding(report) ? stepsOf(fieldOf(report) ?? '', object) : [];
     const remarks = steps
       .flatMap((_step, index) => additions.get(JSON.stringify(steps.slice(0, index + 1))) ?? [])
-      .filter(({ handler }) => handler !== report.handler)
-      .map(({ handler, isItem }) => `${isItem ? 'added' : 'set'} by the mutator ${handler}`);
+      .filter(({ mutator }) => mutator !== report.handler)
+      .map(({ mutator, isItem }) => `${isItem ? 'added' : 'set'} by the mutator ${mutator}`);
     return remarks.length > 0
       ? { ...report, message: `${report.message} (${[...new Set(remarks)].join(', ')})` }
       : report;

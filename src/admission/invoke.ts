@@ -81,5 +81,8 @@ export function reportsOnFailure(task: Task, error: unknown): Report[] {
   }
   const maySeeSecret = task.binding.readsSecrets || carriesSecret(task.request);
   const { message, stack } = describeFailure(error, maySeeSecret);
-  return reportsOn(task, [{ message }], 'failure').map((report) => ({ ...report, stack }));
+  return reportsOn(task, [{ message, check: task.binding.rule.check }], 'failure').map((report) => ({
+    ...report,
+    stack,
+  }));
 }

@@ -7,17 +7,32 @@ import type { Run } from './decision.js';
 /** What one handler changed in an object. It holds no values, since they may be a Secret's. */
 export interface Mutation {
   handler: string;
+  /** The rule's `check`, such as the name of a policy. */
+  check?: string;
   /** JSON Pointers into the object as that handler left it. */
   paths: string[];
 }
 
 /** The handlers whose edits stood in these runs, in the order in which they ran. */
 export function mutationsOf(runs: Run[]): Mutation[] {
-  const paths = new Map<string, Set<string>>();
-  for (const { handler, change } of runs) {
-    for (const { path } of change?.patch ?? []) getOrCreate(paths, handler, () => new Set<string>()).add(path);
+  const mutations = new Map<string, Mutation>();
+  for (const run of runs) {
+    const { handler, change } = run;
+    if (!change?.patch.length) continue;
+    const { check } = change.binding.rule;
+    const mutation = getOrCreate(mutations, mutatorOf(run), () => ({ handler, ...(check && { check }), paths: [] }));
+    for (const { path } of change.patch) mutation.paths.push(path);
   }
-  return [...paths].map(([handler, changed]) => ({ handler, paths: [...changed] }));
+  return [...mutations.values()].map((mutation) => ({ ...mutation, paths: [...new Set(mutation.paths)] }));
+}
+
+/** A mutator as users are told of it: `sidecar`, or with its rule's check `cel-policy/add-sidecar`. */
+export function nameOfMutator(handler: string, check: string | undefined): string {
+  return check ? `${handler}/${check}` : handler;
+}
+
+export function mutatorOf({ handler, change }: Run): string {
+  return nameOfMutator(handler, change?.binding.rule.check);
 }
 
 /** The annotation of `annotateMutations`: names of handlers, separated by commas. */

@@ -130,6 +130,7 @@ export function createRegistry(handlers: ConfiguredHandler[], options: RegistryO
   for (const configured of handlers) {
     for (const [phase, binding] of bindingsOf(configured, options)) {
       const settings = settingsOf(binding, configured.entrySettings, skipped, namespace);
+      if (phase === 'mutate' && binding.rule.once) settings.once = true;
       for (const placement of withImplied({ phase, binding, settings }, crds)) place(groups, placement);
     }
   }
@@ -369,6 +370,23 @@ function agreeOnVersions(a: Binding, b: Binding): boolean {
  * hash changes with the settings and the members, so that in a rollout one name never means two sets of rules.
  */
 function nameOfWebhook(phase: Phase, settings: GroupSettings, members: unknown[]): string {
-  const hash = createHash('sha256').update(JSON.stringify([phase, settings, members]));
-  return `${settings.failurePolicy === 'Fail' ? 'required' : 'optional'}-${hash.digest('hex').slice(0, 8)}`;
+  const hashOf = (value: unknown): string =>
+    createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 8);
+  const once = settings.once ? `${ONCE}${hashOf(settings)}` : '';
+  return `${settings.failurePolicy === 'Fail' ? 'required' : 'optional'}${once}-${hashOf([phase, settings, members])}`;
+}
+
+/** Marks the name of an entry that is called only once for a write. A hash of its settings alone comes next. */
+const ONCE = '-once-';
+
+/**
+ * Tells which groups to run for an entry of another configuration, as in a rollout. That is all of them, but a group
+ * that must run once is left to the entries that are called once, and to those with its settings if there are any.
+ */
+export function standInsFor(called: string, groups: Group[]): (group: Group) => boolean {
+  if (!called.includes(ONCE)) return ({ settings }) => !settings.once;
+  const start = called.slice(0, called.lastIndexOf('-'));
+  const hasItsSettings = ({ name }: Group): boolean => name.startsWith(start);
+  const isSucceeded = groups.some(hasItsSettings);
+  return (group) => !group.settings.once || !isSucceeded || hasItsSettings(group);
 }

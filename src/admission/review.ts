@@ -118,8 +118,11 @@ export function answerReview(
     response.patchType = 'JSONPatch';
     response.patch = Buffer.from(stringifyJson(patch)).toString('base64');
     response.auditAnnotations ??= {};
-    for (const { handler, paths } of mutationsOf(runs)) {
-      response.auditAnnotations[`${handler}.mutated`] = shorten(describePaths(paths), MAX_ANNOTATION_LENGTH);
+    for (const { handler, check, paths } of mutationsOf(runs)) {
+      const key = `${handler}.mutated`;
+      const changed = check ? `${check}: ${describePaths(paths)}` : describePaths(paths);
+      const earlier = response.auditAnnotations[key];
+      response.auditAnnotations[key] = shorten(earlier ? `${earlier}; ${changed}` : changed, MAX_ANNOTATION_LENGTH);
     }
   }
   return JSON.stringify({ apiVersion, kind: 'AdmissionReview', response });

@@ -1,9 +1,11 @@
 // Runs one function of one rule on one request.
-import { copyJson } from '../base/json.js';
+import { copyJson, isRecord, valueAt } from '../base/json.js';
 import { diff, sameJson, type PatchOperation } from '../base/patch.js';
+import type { Finding } from '../contract/finding.js';
 import { containersOf, type Pod, type PodSpec } from '../kube/containers.js';
 import type { Unstructured } from '../kube/objects.js';
 import { subjectOf } from '../kube/request.js';
+import { templatePathOf } from '../kube/workloads.js';
 import { outcomeOf, type Run } from './decision.js';
 import { withoutNewExcusesByOwner } from './exception-owners.js';
 import { runWithSelectedExceptions } from './exception-selectors.js';
@@ -54,14 +56,17 @@ async function mutateOnce(task: Task, current: Unstructured | undefined): Promis
   if (!draft || refused) return finish(task, reports);
 
   if (supervisor?.mustWait()) await supervisor.nextTurn();
-  const exceptions = exceptionsFor(task).filter(({ state }) => state === 'inForce');
+  const exceptions = exceptionsOnEdits(task);
+  const { check } = task.binding.rule;
+  const reportOnChange = ({ message, ...place }: Finding): Report[] =>
+    reportsOn(task, [{ ...place, check, message: check ? `${check} ${message}` : message }], 'change');
   let patch: PatchOperation[];
   try {
-    for (const container of restoreExcusedContainers(exceptions, current, draft)) {
-      reports.push(...reportsOn(task, [{ container, message: `would change container ${container}` }], 'change'));
+    for (const container of restoreExcusedContainers(exceptions, podIn(task, current), podIn(task, draft))) {
+      reports.push(...reportOnChange({ container, message: `would change container ${container}` }));
     }
     for (const field of restoreExcusedVolumes(exceptions, subjectOf(task.request) as Pod, current, draft)) {
-      reports.push(...reportsOn(task, [{ field, message: 'would change this image volume' }], 'change'));
+      reports.push(...reportOnChange({ field, message: 'would change this image volume' }));
     }
     patch = diff(current, draft);
   } catch (error) {
@@ -76,8 +81,23 @@ async function mutateOnce(task: Task, current: Unstructured | undefined): Promis
   // Report only the edits that would have stood.
   const allowed = withAllowedEdits(task.binding, task.request, current, draft);
   if (allowed !== draft) patch = diff(current, allowed);
-  const heldBack = patch.length > 0 ? reportsOn(task, [{ message: describePatch(patch) }], 'change') : [];
+  const heldBack = patch.length > 0 ? reportOnChange({ message: describePatch(patch) }) : [];
   return finish(task, [...reports, ...heldBack]);
+}
+
+/** The exceptions that are in force for a mutator. Its edits count as findings of its rule's check. */
+function exceptionsOnEdits(task: Task): Fit[] {
+  const { check } = task.binding.rule;
+  return exceptionsFor(task)
+    .filter(({ state }) => state === 'inForce')
+    .map((fit) => ({ ...fit, covers: (finding) => fit.covers({ ...finding, check }) }));
+}
+
+/** A workload's Pod template, or else the object itself. */
+function podIn({ request, binding }: Task, object: Unstructured): Unstructured {
+  const path = templatePathOf(request.resource, binding.workloadKinds);
+  const template = path && valueAt(object, path);
+  return isRecord(template) ? template : object;
 }
 
 /** The run of a rule that failed outside its own function, as when its selectors could not be evaluated. */

@@ -1,4 +1,4 @@
-import type { Mutation } from '../admission/mutations.js';
+import { nameOfMutator, type Mutation } from '../admission/mutations.js';
 import {
   describePaths,
   excuseOf,
@@ -122,7 +122,9 @@ function explanationLine({ handler, ran, message, pod }: Explanation, paint: Pai
 }
 
 function mutatorLines(mutations: Mutation[]): string[] {
-  return mutations.map(({ handler, paths }) => printable(`  by ${handler}: ${describePaths(paths)}`));
+  return mutations.map(({ handler, check, paths }) =>
+    printable(`  by ${nameOfMutator(handler, check)}: ${describePaths(paths)}`),
+  );
 }
 
 /** A line for each value that goes (`-`) or comes (`+`). */

@@ -204,6 +204,8 @@ export const RULE_SCHEMA = record(
     },
     includeUsers,
     exact: { type: 'boolean' },
+    check: text,
+    once: { type: 'boolean' },
     finalizerUpdates: { type: 'boolean' },
     podTemplates: { type: 'boolean' },
     admissionOnly: { type: 'boolean' },

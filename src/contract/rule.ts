@@ -14,7 +14,8 @@ export interface RuleScope<T extends KubeObject = Unstructured> {
   operations?: Operation[];
   /**
    * Set to take the rule as Kubernetes takes its own policies. It sees no subresource that `match` does not name,
-   * nothing is excused there, all of its edits are sent, and its failure policy holds for every scale.
+   * nothing is excused there, all of its edits are sent, and its failure policy holds for every scale. Unless it is
+   * `once`, its mutator runs a second time if the mutators of its webhook entry changed the object.
    */
   exact?: boolean;
   /**
@@ -55,6 +56,13 @@ export interface Registration {
 export interface Rule<T extends KubeObject = Unstructured> extends RuleScope<T>, Registration {
   /** Set if it changes anything besides the object, which it must not do if `request.dryRun` is set. */
   sideEffects?: boolean;
+  /** The one of the handler's checks that this rule is. Exceptions and outputs then know its edits by that name. */
+  check?: string;
+  /**
+   * Set if the mutator must not run twice for one write, as when it appends to a list. It then misses what later
+   * webhooks add.
+   */
+  once?: boolean;
   /** Edits `context.object`, a draft. May also refuse, by returning a finding. */
   mutate?(this: void, context: Context<T>): Findings | Promise<Findings>;
   /** Returns what is wrong with `context.object`, which is frozen. */

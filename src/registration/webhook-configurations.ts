@@ -73,14 +73,15 @@ export function baseEntry(phase: Phase, group: string, { address, ca, token }: W
 function entryOf(group: Webhook, endpoint: WebhookEndpoint): WebhookEntry {
   const { failurePolicy, timeoutSeconds, namespaceSelector, objectSelector } = group.settings;
   const matchConditions = [...group.settings.matchConditions, ...group.settings.ownConditions];
+  // Have mutators called again after other webhooks' changes, so that an injected container is mutated too.
+  const reinvocationPolicy = group.settings.once ? 'Never' : 'IfNeeded';
   return {
     ...baseEntry(group.phase, group.name, endpoint),
     sideEffects: group.sideEffects ? 'NoneOnDryRun' : 'None',
     failurePolicy,
     timeoutSeconds,
     matchPolicy: 'Equivalent',
-    // Have mutators called again after other webhooks' changes, so that an injected container is mutated too.
-    reinvocationPolicy: group.phase === 'mutate' ? 'IfNeeded' : undefined,
+    reinvocationPolicy: group.phase === 'mutate' ? reinvocationPolicy : undefined,
     namespaceSelector: namespaceSelector.length > 0 ? { matchExpressions: namespaceSelector } : undefined,
     objectSelector: objectSelector.length > 0 ? { matchExpressions: objectSelector } : undefined,
     matchConditions: matchConditions.length > 0 ? matchConditions : undefined,

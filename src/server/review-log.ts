@@ -68,8 +68,9 @@ function slowestOf(runs: Run[]): { handler: string; milliseconds: number } | und
 }
 
 function loggedMutations(runs: Run[]): object[] {
-  return mutationsOf(runs).map(({ handler, paths }) => ({
+  return mutationsOf(runs).map(({ handler, check, paths }) => ({
     handler,
+    check,
     paths: paths.slice(0, MAX_PATHS).map((path) => shorten(path, MAX_PATH_LENGTH)),
     pathCount: paths.length > MAX_PATHS ? paths.length : undefined,
   }));

@@ -2,7 +2,7 @@ import type { Services } from '../admission/context.js';
 import type { Decision } from '../admission/decision.js';
 import { mutate, validate, type Call } from '../admission/engine.js';
 import { MutationHistory } from '../admission/history.js';
-import { webhooksOf } from '../admission/registry.js';
+import { standInsFor, webhooksOf } from '../admission/registry.js';
 import type { Group, Phase, Registry } from '../admission/registry.js';
 import { RuleIndex } from '../admission/rule-index.js';
 import type { AdmissionRequest } from '../kube/request.js';
@@ -14,6 +14,7 @@ export type WebhookCall = Pick<Call, 'deadline' | 'group'>;
 /** Decides the reviews that reach a server. It picks the rules of the entry that was called, and runs the engine. */
 export class Reviewer {
   readonly #services: Services;
+  readonly #groups: Group[];
   readonly #rules: Record<Phase, RuleIndex>;
   readonly #names: Record<Phase, Set<string | undefined>>;
   readonly #preview: Preview | undefined;
@@ -24,6 +25,7 @@ export class Reviewer {
     const rulesOf = (phase: Phase): RuleIndex => new RuleIndex(groups.filter((group) => group.phase === phase));
     const namesOf = (phase: Phase): Set<string> => new Set(webhooksOf(registry, phase).map(({ name }) => name));
     this.#services = services;
+    this.#groups = groups;
     this.#rules = { mutate: rulesOf('mutate'), validate: rulesOf('validate') };
     this.#names = { mutate: namesOf('mutate'), validate: namesOf('validate') };
     this.#preview = registry.preview && new Preview(registry, registry.preview);
@@ -43,9 +45,10 @@ export class Reviewer {
     return isForOtherEntry ? deciding : preview.addTo(deciding, request, call);
   }
 
-  /** The group that was called. If none was, or its name is unknown here (as in a rollout), all groups. */
+  /** The group that was called. If none was, all groups. If its name is unknown here, those that stand in for it. */
   #groupsFor(phase: Phase, request: AdmissionRequest, called: string | undefined): Group[] {
     const candidates = this.#rules[phase].find(request);
-    return this.#names[phase].has(called) ? candidates.filter(({ name }) => name === called) : candidates;
+    if (this.#names[phase].has(called)) return candidates.filter(({ name }) => name === called);
+    return called ? candidates.filter(standInsFor(called, this.#groups)) : candidates;
   }
 }

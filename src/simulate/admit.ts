@@ -155,10 +155,14 @@ async function repeatMutators(
 
   const failures: Run[] = [];
   for (const { handler, change } of runs) {
-    const paths = change ? await secondChangesOf(change) : [];
+    // An exact mutator has already run twice, and Kubernetes lets its second change stand.
+    if (!change || change.binding.rule.once || change.binding.rule.exact) continue;
+    const paths = await secondChangesOf(change);
     if (paths.length === 0) continue;
     const message = `a second run changed ${describePaths(paths)}; the API server may call a mutator twice, so skip what is already done`;
-    const reports: Report[] = [{ handler, message, cause: 'failure', effect: 'deny' }];
+    const reports: Report[] = [
+      { handler, check: change.binding.rule.check, message, cause: 'failure', effect: 'deny' },
+    ];
     failures.push({ handler, phase: 'mutate', outcome: 'failed', seconds: 0, reports });
   }
   return failures;

@@ -23,7 +23,7 @@ export class Reinvocation {
     yield* groups;
     if (getsTokenMount(this.#received, this.#current)) this.#objectChanged();
     for (const group of groups) {
-      if (this.#outdated.has(group)) yield group;
+      if (this.#outdated.has(group) && !group.settings.once) yield group;
     }
   }
 
