@@ -1,3 +1,4 @@
+// `'%s has %d'.format([a, b])`, as cel-go's string extension writes it.
 import { fail, INTL_STEPS, spend, spendOnText } from './budget.js';
 import { CompileError } from './errors.js';
 import { formatDouble, textOf } from './numbers.js';
@@ -6,10 +7,11 @@ import { compare, numberOf, Opaque, typeOf, type Functions, type Value } from '.
 import { formatTime } from './time.js';
 
 const CLAUSE = /%(?:\.(\d+))?(.?)/gs;
-/** The most that `Intl` gives on Node 20. */
+/** The most decimals that `Intl` gives on Node 20. */
 const MAX_PRECISION = 20;
 const RADIXES: Record<string, number> = { b: 2, o: 8, d: 10, x: 16, X: 16 };
 
+/** Throws at load for a clause that usher cannot format. */
 export function checkFormat(template: string): void {
   for (const [clause, precision, verb = ''] of template.matchAll(CLAUSE)) {
     if (Number(precision) > MAX_PRECISION) throw new CompileError(`format() supports at most %.${MAX_PRECISION}f`);
@@ -23,11 +25,11 @@ function fixed(value: number, digits: number, useGrouping: boolean): string {
   spend(INTL_STEPS);
   const fraction = { minimumFractionDigits: digits, maximumFractionDigits: digits };
   const format = new Intl.NumberFormat('en', { ...fraction, useGrouping, roundingMode: 'halfEven' });
-  // Of the exact value: `toLocaleString` alone would round its shortest spelling.
+  // Round the number's exact digits, as Go does. Given a number, `Intl` would round its shortest spelling.
   return format.format(value.toPrecision(100) as `${number}`);
 }
 
-/** Inside a list or a map, values are written as literals. */
+/** A value as `%s` writes it. A member of a list or a map is written as a literal, so a string gets quotes. */
 function show(value: Value, isMember: boolean): string {
   spendOnText(typeof value === 'string' ? value.length : 10);
   if (typeof value === 'string') return isMember ? quote(value) : value;

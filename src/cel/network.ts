@@ -1,3 +1,4 @@
+// IP addresses and CIDR ranges.
 import { isIP } from 'node:net';
 import ipaddr from 'ipaddr.js';
 import { fail, spend } from './budget.js';
@@ -14,7 +15,7 @@ const ipOf = (address: Address): Ip => new Opaque('IP', address.toString(), addr
 const cidrOf = (address: Address, bits: number): Cidr =>
   new Opaque('CIDR', `${address.toString()}/${bits}`, [address, bits]);
 
-/** As strict as Kubernetes: no leading zeros, no zone, no IPv4 address mapped into IPv6. */
+/** Like Kubernetes, refuses leading zeros, a zone, and an IPv4 address that is mapped into IPv6. */
 function parseAddress(text: string): Address | undefined {
   spend(PARSE_STEPS);
   if (!isIP(text) || text.includes('%')) return undefined;
@@ -51,6 +52,7 @@ const LOOPBACK = ['127.0.0.0/8', '::1/128'];
 const LINK_LOCAL = ['169.254.0.0/16', 'fe80::/10'];
 const isSpecial = inRanges(...UNSPECIFIED, ...LOOPBACK, ...LINK_LOCAL, '224.0.0.0/4', 'ff00::/8', '255.255.255.255/32');
 
+/** The range with all bits after its prefix set to zero. */
 function masked({ detail: [address, bits] }: Cidr): Cidr {
   const keep = (byte: number, index: number): number => byte & (0xff00 >> Math.max(0, Math.min(8, bits - index * 8)));
   return cidrOf(ipaddr.fromByteArray(address.toByteArray().map(keep)), bits);

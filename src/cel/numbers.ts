@@ -37,7 +37,7 @@ export function textOf(bytes: Uint8Array): string {
   return isUtf8(bytes) ? Buffer.from(bytes).toString() : fail('invalid UTF-8 in bytes, cannot convert to string');
 }
 
-/** Go's `%g`. */
+/** Writes a double as Go's `%g` does. */
 export function formatDouble(value: number): string {
   if (!Number.isFinite(value)) return Number.isNaN(value) ? 'NaN' : value > 0 ? '+Inf' : '-Inf';
   if (value === 0) return Object.is(value, -0) ? '-0' : '0';

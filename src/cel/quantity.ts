@@ -1,10 +1,11 @@
+// Quantities such as `500m` and `2Gi`.
 import { parseQuantity } from '../kube/quantity.js';
 import { fail } from './budget.js';
 import { compareNumbers, Opaque, type Functions } from './values.js';
 
 /**
- * Billionths, with the power of ten that Kubernetes counts it in. That shows: `1000m` and `1.5Gi` are no integers to
- * it. There is no such power where it falls back to a big decimal.
+ * An amount in billionths. Its detail is the power of ten that Kubernetes stores it in, or `undefined` where Kubernetes
+ * uses a big decimal. That decides `isInteger`: to Kubernetes, `1000m` and `1.5Gi` are no integers.
  */
 type Quantity = Opaque<bigint, number | undefined>;
 

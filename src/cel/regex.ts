@@ -1,9 +1,10 @@
-import { RE2JS } from 're2js';
+// Regular expressions in RE2's syntax. Matching never backtracks, so its time grows with the text and no faster.
+import { RE2JS, type Matcher } from 're2js';
 import { fail, spend } from './budget.js';
 import { CompileError } from './errors.js';
 import type { Functions } from './values.js';
 
-/** The patterns that policies spell out, and the latest few of those that come from parameters or objects. */
+/** Compiled patterns: all that policies spell out, and the latest few that came from parameters or objects. */
 const literal = new Map<string, RE2JS>();
 const computed = new Map<string, RE2JS>();
 const MAX_COMPUTED = 100;
@@ -12,6 +13,7 @@ const MAX_COMPUTED = 100;
 const STEPS_PER_PATTERN_CHARACTER = 20;
 const STEPS_PER_INSTRUCTION = 5;
 
+/** Compiles a literal pattern at load, so that a mistake in it shows then. */
 export function precompile(pattern: string): void {
   try {
     if (!literal.has(pattern)) literal.set(pattern, RE2JS.compile(pattern));
@@ -35,27 +37,34 @@ function compileComputed(pattern: string): RE2JS {
   return regex;
 }
 
-function regexFor(text: string, pattern: string): RE2JS {
+/** The compiled pattern. It charges for one search of `text`. */
+export function regexFor(text: string, pattern: string): RE2JS {
   const regex = literal.get(pattern) ?? compileComputed(pattern);
-  // Kubernetes' own estimate is the first. It overlooks that a short pattern such as `.{999}` is a long program.
+  // Kubernetes charges by the pattern's length. Also count its program, which is long for a pattern such as `.{999}`.
   const weight = Math.max(Math.ceil(pattern.length / 4), regex.programSize() / 10);
   spend(Math.ceil((text.length + 1) / 10) * weight);
   return regex;
 }
 
-function findAll(text: string, pattern: string, limit: bigint = -1n): string[] {
-  const matcher = regexFor(text, pattern).matcher(text);
-  const found: string[] = [];
+/** Stops at each of the first `limit` matches, or at all if that is negative. The matcher is the same each time. */
+export function* matchesIn(regex: RE2JS, text: string, limit: bigint): Generator<Matcher> {
+  const matcher = regex.matcher(text);
+  let count = 0;
   let previousEnd = -1;
-  while (found.length !== Number(limit) && matcher.find()) {
-    const [start, end] = [matcher.start(), matcher.end()];
-    // Each search may have read on to the end of the text.
+  while (count !== Number(limit) && matcher.find()) {
+    const end = matcher.end();
+    // Charge for the rest of the text, since each search may have read to its end.
     spend(1 + (text.length - end) / 100);
     // Go drops an empty match that touches the one before.
-    if (end !== previousEnd) found.push(text.slice(start, end));
+    if (end === previousEnd) continue;
     previousEnd = end;
+    count++;
+    yield matcher;
   }
-  return found;
+}
+
+function findAll(text: string, pattern: string, limit: bigint = -1n): string[] {
+  return Array.from(matchesIn(regexFor(text, pattern), text, limit), (match) => text.slice(match.start(), match.end()));
 }
 
 const matches = (text: string, pattern: string): boolean => regexFor(text, pattern).test(text);

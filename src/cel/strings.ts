@@ -1,9 +1,10 @@
-// Positions and lengths count code points, as in Kubernetes, not JavaScript's UTF-16 units.
+// The functions on strings. Positions and lengths count code points, as in Kubernetes, not JavaScript's UTF-16 units.
 import { fail, spendOnText } from './budget.js';
 import { typeOf, type Functions, type Value } from './values.js';
 
 const SURROGATE = /[\ud800-\udbff]/;
 
+/** Something to index by code point: the text itself, unless it has characters that take two units. */
 const charactersOf = (text: string): string | string[] => (SURROGATE.test(text) ? [...text] : text);
 const sizeOf = (text: string): bigint => BigInt(charactersOf(text).length);
 
@@ -20,7 +21,7 @@ function search(method: 'indexOf' | 'lastIndexOf', text: string, part: string, f
   if (part === '') return from ?? (method === 'indexOf' ? 0n : size);
   if (from !== undefined && from < 0) fail(`index out of range: ${from}`);
   if (from !== undefined && from >= size) return -1n;
-  // Unlike `indexOf`, it compares afresh at each position.
+  // Charge `lastIndexOf` more: unlike `indexOf`, it may compare the whole part at each position.
   if (method === 'lastIndexOf') spendOnText((text.length * part.length) / 100);
   const found = text[method](part, from === undefined ? undefined : substring(text, 0n, from).length);
   return found < 0 ? -1n : sizeOf(text.slice(0, found));
@@ -36,7 +37,7 @@ function split(text: string, separator: string, limit: bigint = -1n): string[] {
 
 function join(parts: Value[], separator: string = ''): string {
   const texts = parts.map((part) => (typeof part === 'string' ? part : fail(`join: invalid input: ${typeOf(part)}`)));
-  // Before joining: the result can be far larger than the object.
+  // Charge before joining, since the result can be far larger than the object.
   spendOnText(texts.reduce((length, text) => length + text.length + separator.length, 0));
   return texts.join(separator);
 }
@@ -48,7 +49,7 @@ function replace(text: string, old: string, replacement: string, limit: bigint =
 }
 
 function trim(text: string): string {
-  // JavaScript's own idea of a space differs in U+0085 and U+FEFF.
+  // Go trims Unicode's white space. JavaScript's own `trim` differs in U+0085 and U+FEFF.
   const isSpace = (index: number): boolean => /\p{White_Space}/u.test(text.charAt(index));
   let [start, end] = [0, text.length];
   while (isSpace(start)) start++;

@@ -1,12 +1,12 @@
-// Timestamps and durations in nanoseconds, which the library's own would lose.
+// Timestamps and durations. Both count nanoseconds, as in Kubernetes, which a Date cannot hold.
 import { fail, INTL_STEPS, spend } from './budget.js';
 import { cannotConvert } from './numbers.js';
 import { Opaque, toInt, type Functions } from './values.js';
 
-/** Nanoseconds; for a timestamp since 1970, with the offset in minutes that it was written in. */
-type Time = Opaque<bigint, number>;
+/** A number of nanoseconds. A timestamp counts them from 1970, and keeps its zone's offset in minutes. */
+export type Time = Opaque<bigint, number>;
 
-const MILLISECOND = 1_000_000n;
+export const MILLISECOND = 1_000_000n;
 const SECOND = 1000n * MILLISECOND;
 const UNITS = {
   ns: 1n,
@@ -18,12 +18,15 @@ const UNITS = {
   m: 60n * SECOND,
   h: 3600n * SECOND,
 };
-/** The years 1 to 9999. */
-const [FIRST, END] = [-62_135_596_800n * SECOND, 253_402_300_800n * SECOND];
+/** A timestamp lies in the years 1 to 9999. */
+export const FIRST_TIME = -62_135_596_800n * SECOND;
+const END_OF_TIME = 253_402_300_800n * SECOND;
 
 export const duration = (nanoseconds: bigint): Time => new Opaque('duration', toInt(nanoseconds), 0);
-const timestamp = (nanoseconds: bigint, offset: number): Time =>
-  nanoseconds >= FIRST && nanoseconds < END ? new Opaque('timestamp', nanoseconds, offset) : fail('timestamp overflow');
+export const timestamp = (nanoseconds: bigint, offset: number): Time =>
+  nanoseconds >= FIRST_TIME && nanoseconds < END_OF_TIME
+    ? new Opaque('timestamp', nanoseconds, offset)
+    : fail('timestamp overflow');
 
 const floorDivide = (a: bigint, b: bigint): bigint => a / b - (a % b < 0 ? 1n : 0n);
 const minutesOf = (sign: string = '+', hours: string = '0', minutes: string = '0'): number =>
@@ -52,7 +55,7 @@ const RFC_3339 = /^(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:[.,](\d+))?(?:Z|([+-])([01
 function parseTimestamp(text: string): Time {
   const [, local = '', fraction = '', ...zone] = RFC_3339.exec(text) ?? [];
   const date = new Date(`${local}Z`);
-  // Date takes 30 February for 2 March.
+  // Date takes 30 February for 2 March, so see whether it gives the same day back.
   if (!local || !date.toJSON()?.startsWith(local)) cannotConvert('string', 'google.protobuf.Timestamp');
   const offset = minutesOf(...zone);
   const milliseconds = BigInt(date.getTime() - offset * 60_000);
@@ -60,7 +63,7 @@ function parseTimestamp(text: string): Time {
 }
 
 /** A Date whose UTC fields show the time at that offset. */
-const clockOf = ({ identity }: Time, offset: number): Date =>
+export const clockOf = ({ identity }: Time, offset: number): Date =>
   new Date(Number(floorDivide(identity, MILLISECOND)) + offset * 60_000);
 
 export function formatTime(time: Time): string {
@@ -76,6 +79,7 @@ export function formatTime(time: Time): string {
   return `${clock}${`.${nanoseconds}`.replace(/\.?0*$/, '')}${offset === 0 ? 'Z' : zone}`;
 }
 
+/** The offset in minutes that a zone, such as `Europe/Paris` or `+02:00`, has at that time. */
 function offsetIn(zone: string, time: Time): number {
   let written = zone;
   if (!zone.includes(':')) {

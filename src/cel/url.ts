@@ -1,7 +1,7 @@
 // URLs as Go reads them. JavaScript's URL would repair and normalise what a policy is meant to see as written.
 import { isIPv6 } from 'node:net';
 import { fail, spendOnText } from './budget.js';
-import { Opaque, type Functions } from './values.js';
+import { Opaque, type Functions, type Value } from './values.js';
 
 interface Parts {
   scheme: string;
@@ -21,7 +21,7 @@ function cut(text: string, separator: string): [string, string] {
   return index < 0 ? [text, ''] : [text.slice(0, index), text.slice(index + 1)];
 }
 
-/** One character per byte, with escapes undone. */
+/** The bytes of a text with its escapes undone, as a string that has one character for each byte. */
 const bytesOf = (text: string): string =>
   Buffer.from(text)
     .toString('latin1')
@@ -36,7 +36,7 @@ function isAuthority(user: string, host: string): boolean {
   return isIPv6(decode(/^\[([^\]]*)\](:\d*)?$/.exec(host)?.[1] ?? ''));
 }
 
-/** In a request, `//a/b` is a path and `#` an ordinary character. */
+/** With `asRequest`, reads the text as the target of an HTTP request: `//a/b` is then a path, and `#` is not special. */
 function parse(text: string, asRequest: boolean): Parts | undefined {
   const [reference, fragment] = asRequest ? [text, ''] : cut(text, '#');
   if (/[^ -~\u0080-\uffff]/.test(reference) || BAD_ESCAPE.test(fragment)) return undefined;
@@ -53,6 +53,8 @@ function parse(text: string, asRequest: boolean): Parts | undefined {
   if (!isAuthority(authority.slice(0, Math.max(at, 0)), host) || BAD_ESCAPE.test(path)) return undefined;
   return { ...parts, host: decode(host), path };
 }
+
+export const isUrl = (text: string): boolean => parse(text, true) !== undefined;
 
 function url(text: string): Url {
   const parts = parse(text, true) && parse(text, false);
@@ -78,13 +80,18 @@ function queryOf({ query }: Parts): Map<string, string[]> {
 }
 
 const PORT = /:(\d*)$/;
-const reading =
-  (read: (parts: Parts) => string | Map<string, string[]>) =>
-  ({ identity, detail }: Url): ReturnType<typeof read> => (spendOnText(identity.length), read(detail));
+
+/** Makes a method that reads a part of a URL, and charges for the URL's length. */
+function reading(read: (parts: Parts) => Value): (url: Url) => Value {
+  return ({ identity, detail }) => {
+    spendOnText(identity.length);
+    return read(detail);
+  };
+}
 
 export const URLS: Functions = {
   'url(string): dyn': url,
-  'isURL(string): bool': (text: string) => parse(text, true) !== undefined,
+  'isURL(string): bool': isUrl,
   'URL.getScheme(): string': reading(({ scheme }) => scheme),
   'URL.getHost(): string': reading(({ host }) => host),
   'URL.getHostname(): string': reading(({ host }) => host.replace(PORT, '').replace(/^\[(.*)\]$/, '$1')),

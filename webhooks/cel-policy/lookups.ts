@@ -14,7 +14,7 @@ import {
 import type { Expression } from '../../src/cel/compile.js';
 import type { ImpureCall } from '../../src/cel/libraries.js';
 import { withAnswers, type Lookup } from '../../src/cel/lookups.js';
-import { isApiVersion, isResourceName } from '../../src/cel/resource.js';
+import { isApiVersion, isResourceName } from '../../src/cel/kyverno/resource.js';
 import { fromJson, type Value } from '../../src/cel/values.js';
 
 /** How many different lookups a policy may make for one request. Each costs a call and one more evaluation. */
@@ -85,7 +85,7 @@ export class PolicyLookups {
     if (!isResourceName(plural)) return `${called} takes a plural in lower case, such as configmaps, not "${plural}"`;
     const { group, scope } = resourceOf(apiVersion, plural);
     if (this.#namespace !== undefined && scope === 'Cluster') return outsideNamespace(plural);
-    const isGet = called === 'resource.Get';
+    const isGet = called.toLowerCase() === 'resource.get';
     this.permissions.push({
       apiGroups: [group],
       resources: [plural],

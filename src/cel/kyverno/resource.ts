@@ -1,8 +1,8 @@
 // Kyverno's `resource` library, as far as it reads.
-import { fail, spend, spendOnText } from './budget.js';
-import { lookUp } from './lookups.js';
-import { isDnsLabel, isDnsSubdomain } from './names.js';
-import type { CelMap, Functions, Value } from './values.js';
+import { fail, spend, spendOnText } from '../budget.js';
+import { lookUp } from '../lookups.js';
+import { isDnsLabel, isDnsSubdomain, labelValueMistakes, qualifiedNameMistakes } from '../names.js';
+import type { CelMap, Functions, Value } from '../values.js';
 
 const LOOKUP_STEPS = 100;
 
@@ -36,14 +36,12 @@ function get(apiVersion: string, resource: string, namespace: string, name: stri
   return object ?? fail(`resource.Get found no such object: ${resource} ${JSON.stringify(name)}`);
 }
 
-const LABEL_KEY = /^([a-z0-9][-a-z0-9.]{0,252}\/)?[a-zA-Z0-9][-\w.]{0,62}$/;
-const LABEL_VALUE = /^[-\w.]{0,63}$/;
-
 function labelsOf(selector: CelMap): Record<string, string> {
   const entries = [...selector].map(([key, value]): [string, string] => {
     if (typeof key !== 'string' || typeof value !== 'string') fail('resource.List takes labels that are strings');
     spendOnText(10 + key.length + value.length);
-    if (!LABEL_KEY.test(key) || !LABEL_VALUE.test(value)) fail(`invalid label: ${JSON.stringify(`${key}=${value}`)}`);
+    const isValid = qualifiedNameMistakes(key).length === 0 && labelValueMistakes(value).length === 0;
+    if (!isValid) fail(`invalid label: ${JSON.stringify(`${key}=${value}`)}`);
     return [key, value];
   });
   return Object.fromEntries(entries);
@@ -58,17 +56,24 @@ function list(apiVersion: string, resource: string, namespace: string, selector:
   ]);
 }
 
-export const RESOURCE: Functions = {
+/** Kyverno also has these functions in lower case. */
+function inBothCases(functions: Functions): Functions {
+  const entries = Object.entries(functions);
+  const inLowerCase = entries.map(([signature, apply]) => [signature.toLowerCase(), apply] as const);
+  return Object.fromEntries([...entries, ...inLowerCase]);
+}
+
+export const RESOURCE: Functions = inBothCases({
   'resource::Get(string, string, string, string): dyn': get,
   'resource::List(string, string, string): dyn': list,
   'resource::List(string, string, string, map): dyn': list,
-};
+});
 
 /** In a namespaced policy the functions take no namespace. Whoever answers the lookup puts in the policy's own. */
-export const NAMESPACED_RESOURCE: Functions = {
+export const NAMESPACED_RESOURCE: Functions = inBothCases({
   'resource::Get(string, string, string): dyn': (apiVersion: string, resource: string, name: string) =>
     get(apiVersion, resource, '', name),
   'resource::List(string, string): dyn': (apiVersion: string, resource: string) => list(apiVersion, resource, ''),
   'resource::List(string, string, map): dyn': (apiVersion: string, resource: string, selector: CelMap) =>
     list(apiVersion, resource, '', selector),
-};
+});
