@@ -6,12 +6,14 @@ export { defineHandler, OptionError } from './contract/handler.js';
 export type { Behaviour, Handler, JsonSchema } from './contract/handler.js';
 export { defineRule } from './contract/rule.js';
 export type { LiveRules, Rule } from './contract/rule.js';
+export { idleMatchesOf } from './config/idle-rules.js';
 export type { Manifest, Manifests, Site } from './contract/site.js';
 export type { InstallSuggestions, Permission } from './contract/install.js';
 
 // What a rule is given, and what it returns
 export type { Context, Log } from './contract/context.js';
 export type { AdmissionRequest, Operation, UserInfo } from './kube/request.js';
+export { workloadRequestOf } from './kube/workloads.js';
 export type { CheckInfo, Finding, Findings, Severity } from './contract/finding.js';
 
 // Kinds and objects

@@ -152,7 +152,11 @@ async function configureHandler(
     env,
     log,
     softenedBy: whatSoftens(item, mode, surroundings),
-    readManifests: (paths) => readManifests(paths.map((path) => resolve(directory, path))),
+    readManifests: (paths, isWanted) =>
+      readManifests(
+        paths.map((path) => resolve(directory, path)),
+        isWanted,
+      ),
   };
   entryOfSite.set(site, entrySettings);
   const result = await setUp(handler, options, site);

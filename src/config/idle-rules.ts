@@ -29,23 +29,36 @@ const NEVER_SENT = /^(validating|mutating)(webhookconfigurations|admissionpolici
 /** The subresources of the core group that open a connection, and so arrive as CONNECT. */
 const CONNECTIONS = ['attach', 'exec', 'portforward', 'proxy'];
 
-/** Describes each match of a rule that no request can meet. The rule must fit its schema. */
-export function mistakesInMatches({ match, operations }: Rule<KubeObject>): string[] {
-  const matches = [match].flat();
-  const unserved = unservedAmong(matches, FIXED_SURFACE).filter(({ state }) => state === 'error');
-  const mistakes = unserved.map(({ message }) => message);
-  for (const one of matches) {
+/** Matches of one rule that no request can meet, with the reason and the fix. */
+interface IdleMatches {
+  matches: Match<KubeObject>[];
+  message: string;
+}
+
+/** The matches of a rule that no request can meet in any cluster. usher refuses a rule that has one. */
+export function idleMatchesOf({ match, operations }: Pick<Rule<KubeObject>, 'match' | 'operations'>): IdleMatches[] {
+  const all = [match].flat();
+  const idle = unservedAmong(all, FIXED_SURFACE)
+    .filter(({ state }) => state === 'error')
+    .map(({ resource, message }): IdleMatches => {
+      // The error is about a resource in all of the groups that the rule names it in.
+      const meant = all.find((one) => resourceName(one) === resource);
+      const matches = all.filter((one) => one.resource === meant?.resource && one.subresource === meant.subresource);
+      return { matches, message };
+    });
+  for (const one of all) {
     const { group, resource, subresource = '' } = one;
+    const add = (message: string): number => idle.push({ matches: [one], message });
     const meant = nearlyNamedBy(one);
-    if (meant) mistakes.push(`the group "${group}" has no resource "${resource}"; did you mean "${meant.resource}"?`);
+    if (meant) add(`the group "${group}" has no resource "${resource}"; did you mean "${meant.resource}"?`);
     if (NEVER_SENT.test(resource) && [kinds.ValidatingWebhookConfiguration.group, '*'].includes(group)) {
-      mistakes.push(`Kubernetes never sends ${resource} to a webhook; remove the match, and guard them with RBAC`);
+      add(`Kubernetes never sends ${resource} to a webhook; remove the match, and guard them with RBAC`);
     }
     if (group === '' && CONNECTIONS.includes(subresource) && !operations?.includes('CONNECT')) {
-      mistakes.push(`${resourceName(one)} arrives only as the operation CONNECT; add that to the operations`);
+      add(`${resourceName(one)} arrives only as the operation CONNECT; add that to the operations`);
     }
   }
-  return mistakes.map((mistake) => `match: ${mistake}`);
+  return idle;
 }
 
 /** The built-in kind that a match misses by a letter or two, in a group that may have more than usher knows of. */

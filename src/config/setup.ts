@@ -5,7 +5,7 @@ import { copyJson } from '../base/json.js';
 import type { KubeObject } from '../kube/objects.js';
 import { INSTALL_SCHEMA } from './suggestions.js';
 import { BEHAVIOUR_SCHEMA, RULE_SCHEMA } from './config-schema.js';
-import { mistakesInMatches } from './idle-rules.js';
+import { idleMatchesOf } from './idle-rules.js';
 import { originOf } from './origin.js';
 import { messageOf } from '../base/errors.js';
 import { compileSchema, formatPath, type Problem } from '../base/schema.js';
@@ -71,7 +71,7 @@ function mistakesBesideRules({ install, ...behaviour }: Behaviour, handler: stri
 function mistakesIn(rule: Rule<KubeObject>): string[] {
   const problems = compileSchema(RULE_SCHEMA)({ ...rule, match: rule.match && [rule.match].flat() });
   const mistakes = problems.map(({ path, message }) => `${formatPath(path)}: ${message}`);
-  if (problems.length === 0) mistakes.push(...mistakesInMatches(rule));
+  if (problems.length === 0) mistakes.push(...idleMatchesOf(rule).map(({ message }) => `match: ${message}`));
   const given = [rule.mutate, rule.validate].filter((value) => value !== undefined);
   if (given.length === 0 || given.some((value) => typeof value !== 'function')) {
     mistakes.push('give it a mutate or validate function');

@@ -21,9 +21,10 @@ export interface Site {
   /**
    * Reads the Kubernetes objects in files and folders, as `usher check` does. A repeated key is an error, since it
    * would drop a part of a policy unseen. Take the paths from options with the schema `format: 'manifests'`.
-   * `usher manifests` then ships those objects and nothing else, and never a Secret.
+   * `usher manifests` then ships those objects and nothing else, and never a Secret. With `isWanted`, a file in a folder
+   * is read only if that accepts its text. Hidden folders of tests, such as `.kyverno-test`, are always left out.
    */
-  readManifests(this: void, paths: string[]): Promise<Manifests>;
+  readManifests(this: void, paths: string[], isWanted?: (text: string) => boolean): Promise<Manifests>;
 }
 
 /** One object from a file. */

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { writeYaml } from '../base/yaml.js';
 import type { Unstructured } from '../kube/objects.js';
 import { holdsSecret } from '../kube/secrets.js';
-import { readInputs } from '../simulate/inputs.js';
+import { readOptionFiles } from '../simulate/read-manifests.js';
 
 /** The most that an install ships, even in an image. All of it is held in memory. */
 export const SHIPMENT_MIB = 64;
@@ -45,7 +45,7 @@ export async function* filesAt(
  * comments and Secrets. So are the files in `shipped`, which an overlapping path gave already; it adds its own to them.
  */
 export async function manifestsAt(source: string, shipped: Set<string>): Promise<Buffer> {
-  const { inputs, errors } = await readInputs([source]);
+  const { inputs, errors } = await readOptionFiles([source]);
   if (errors[0]) throw errors[0];
 
   const earlier = new Set(shipped);

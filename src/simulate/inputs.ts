@@ -32,6 +32,8 @@ export interface Inputs {
 export interface ReadOptions {
   /** Lets the last of two equal keys win, as kubectl does. Only a caller that can tell the user should set it. */
   allowDuplicates?: boolean;
+  /** Whether to read a file that was found in a folder, given its text. By default all are read. */
+  isWanted?: (text: string) => boolean;
 }
 
 /** What aliases may add to a file. It can hold many objects, so the limit for one object does not fit. */
@@ -51,7 +53,8 @@ export async function readFiles(files: FoundFile[], options: ReadOptions = {}): 
         found.skipped.push(path);
       } else {
         const text = await (path === STANDARD_INPUT ? readStandardInput(ROLE) : readText(path, ROLE));
-        addText(found, text, path, isNamed, options);
+        if (isNamed || (options.isWanted?.(text) ?? true)) addText(found, text, path, isNamed, options);
+        else found.skipped.push(path);
       }
     } catch (error) {
       found.errors.push(error instanceof InputError ? error : cannotRead(path, ROLE, error));

@@ -1,9 +1,6 @@
-// Follows the ValidatingAdmissionPolicy plugin of Kubernetes.
+// Follows the admission policy plugins of Kubernetes, and the CEL engines of Kyverno and Gatekeeper.
 import { defineHandler } from '../../src/sdk.js';
-
-interface Options {
-  paths: string[];
-}
+import type { Options } from './load.js';
 
 export const celPolicy = defineHandler<Options>({
   name: 'cel-policy',
@@ -19,9 +16,14 @@ export const celPolicy = defineHandler<Options>({
         minItems: 1,
         items: { type: 'string', minLength: 1, format: 'manifests' },
       },
+      skipUnsupported: {
+        description: 'Whether to skip each policy that cannot run, with a warning. Otherwise usher refuses to start.',
+        type: 'boolean',
+        default: false,
+      },
     },
     examples: [{ paths: ['examples/cel-policy/policies'] }],
   },
   // The loader is imported only in `setup`, so that listing the handlers does not load CEL.
-  setup: async ({ paths }, site) => (await import('./load.js')).loadPolicies(paths, site),
+  setup: async (options, site) => (await import('./load.js')).loadPolicies(options, site),
 });

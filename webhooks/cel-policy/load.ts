@@ -1,85 +1,97 @@
-import { kinds, OptionError, type Behaviour, type Site } from '../../src/sdk.js';
-import { bind, type BoundPolicy } from './binding.js';
-import { readFiles, type Files } from './files.js';
-import { candidatesFor, paramFinder, type FindParams } from './params.js';
-import { Policy } from './policy.js';
-import type { BindingSpec, PolicySpec, Source } from './schema.js';
+import { kinds, OptionError, plural, sameJson, type Behaviour, type CheckInfo, type Site } from '../../src/sdk.js';
+import { FORMATS } from './formats/index.js';
+import { complainIfUnsupported, isStatusStub } from './formats/others.js';
+import { Library } from './library.js';
+import type { Policy } from './policy.js';
+import { registrationOf, withoutIdleMatches } from './registration.js';
+import type { Source } from './source.js';
 
-/** The resources that the API server sends to no webhook. */
-const NEVER_SENT = /^(validating|mutating)(webhookconfigurations|admissionpolicies|admissionpolicybindings)(\/|$)/;
-
-/** Loads the files, and makes one rule for each binding. All mistakes are reported together. */
-export async function loadPolicies(paths: string[], site: Site): Promise<Behaviour> {
-  const { log } = site;
-  const files = await readFiles(paths, site);
-  const allWereRead = files.mistakes.length === 0;
-  const policies = new Map(files.policies.map((source) => [source.name, new Policy(source)]));
-  files.policies.forEach(checkResources);
-
-  const bound: BoundPolicy[] = [];
-  for (const binding of files.bindings) {
-    const { policyName, validationActions: actions } = binding.object.spec;
-    if (actions.includes('Deny') && actions.includes('Warn')) {
-      binding.complain(['spec', 'validationActions'], 'Deny and Warn do not go together; remove one');
-    }
-    const policy = policies.get(policyName);
-    if (policy) bound.push(bind(policy, binding, paramsOf(policy, binding, files, log)));
-    else if (allWereRead) binding.complain(['spec', 'policyName'], `no file holds the policy ${policyName}; add it`);
-  }
-  if (files.mistakes.length > 0) throw new OptionError(['paths'], files.mistakes.join('\n'));
-  if (bound.length === 0) {
-    throw new OptionError(
-      ['paths'],
-      'no file holds a ValidatingAdmissionPolicyBinding; a policy does nothing without one',
-    );
-  }
-
-  for (const policy of policies.keys()) {
-    if (files.bindings.some(({ object }) => object.spec.policyName === policy)) continue;
-    log.warn({ policy }, 'a CEL policy has no binding, so it does nothing');
-  }
-  for (const { apiVersion, kind, metadata } of files.others) {
-    if (apiVersion !== 'v1' || kind !== 'Secret') continue;
-    log.warn(
-      { secret: metadata?.name },
-      '"usher manifests" ships no Secret; keep real secrets out of the files of cel-policy',
-    );
-  }
-  const watches = bound.some(({ readsNamespaces }) => readsNamespaces) ? [kinds.Namespace] : [];
-  const checks = Object.fromEntries([...policies.keys()].map((name) => [name, { title: `The policy ${name}` }]));
-  return { rules: bound.map(({ rule }) => rule), checks, watches };
+export interface Options {
+  paths: string[];
+  skipUnsupported: boolean;
 }
 
-function checkResources({ object, complain }: Source<PolicySpec>): void {
-  object.spec.matchConstraints.resourceRules.forEach(({ resources }, index) => {
-    const resource = resources.find((name) => NEVER_SENT.test(name));
-    if (!resource) return;
-    const message = `no webhook is called for ${resource}; leave this policy to the API server`;
-    complain(['spec', 'matchConstraints', 'resourceRules', index, 'resources'], message);
+/** Loads the files, and makes one rule for each policy. All that cannot run is reported together. */
+export async function loadPolicies({ paths, skipUnsupported }: Options, site: Site): Promise<Behaviour> {
+  const { log } = site;
+  const library = new Library(paths, site);
+  const sources = (await library.policyFiles()).filter((source) => !isStatusStub(source));
+  const all = (await readPolicies(sources, library)).map(withoutIdleMatches);
+
+  const refused = sources.filter(({ complaints }) => complaints.length > 0);
+  const mistakes = [...library.errors, ...(skipUnsupported ? [] : describeRefused(refused))];
+  if (mistakes.length > 0) throw new OptionError(['paths'], mistakes.join('\n'));
+
+  for (const { complaints } of refused) log.warn({}, `skipped ${[...new Set(complaints)].join('; also ')}`);
+  for (const source of sources.filter((one) => !refused.includes(one))) {
+    for (const warning of new Set(source.warnings)) log.warn({}, warning);
+  }
+  const policies = all.filter((policy) => policy.sources.every((source) => !refused.includes(source)));
+  if (policies.length === 0) {
+    const hint =
+      'a ValidatingAdmissionPolicy needs a binding, a template a constraint; a policy does nothing without one';
+    throw new OptionError(['paths'], `no file holds a policy that can run (${hint})`);
+  }
+  warnOfSecrets([...sources.map(({ manifest }) => manifest), ...library.found], site);
+
+  const readsNamespaces = policies.some(({ program }) => program.reads.has('namespaceObject'));
+  const watches = policies.flatMap(({ selection }) => selection.watches);
+  return {
+    ...registrationOf(policies),
+    checks: checksOf(policies),
+    permissions: policies.flatMap(({ program }) => program.lookups.permissions),
+    watches: [...new Set(readsNamespaces ? [kinds.Namespace, ...watches] : watches)],
+  };
+}
+
+/** The policies of all formats, in the order of the files. */
+async function readPolicies(sources: Source[], library: Library): Promise<Policy[]> {
+  const policies: Policy[] = [];
+  for (const format of FORMATS) {
+    const taken = sources.filter((source) => format.takes(source));
+    policies.push(...(await format.read(withoutCopies(taken), library)));
+  }
+  for (const source of sources) {
+    if (!FORMATS.some((format) => format.takes(source))) complainIfUnsupported(source);
+  }
+  return policies.sort((a, b) => sources.indexOf(a.sources[0]) - sources.indexOf(b.sources[0]));
+}
+
+/**
+ * Leaves out each object that repeats an earlier one, as the samples of a library do. If only their names are the same,
+ * both run: to choose one would drop a rule. Kubernetes' own formats refuse such twins instead.
+ */
+function withoutCopies(sources: Source[]): Source[] {
+  const byIdentity = new Map<string, Source[]>();
+  return sources.filter((source) => {
+    if (source.group === 'admissionregistration.k8s.io') return true;
+    const identity = JSON.stringify([source.kind, source.object.metadata?.namespace, source.name]);
+    const twins = byIdentity.get(identity) ?? [];
+    if (twins.some((twin) => sameJson(twin.object, source.object))) return false;
+    if (twins[0]) source.warn(['metadata', 'name'], `is also defined at ${twins[0].place}; both run, so remove one`);
+    byIdentity.set(identity, [...twins, source]);
+    return true;
   });
 }
 
-function paramsOf(policy: Policy, binding: Source<BindingSpec>, files: Files, log: Site['log']): FindParams {
-  const { paramKind } = policy.spec;
-  const { paramRef } = binding.object.spec;
-  if (!paramKind || !paramRef) return () => [undefined];
-  if (Boolean(paramRef.name) === Boolean(paramRef.selector)) {
-    binding.complain(['spec', 'paramRef'], 'give either a name or a selector');
+function describeRefused(refused: Source[]): string[] {
+  if (refused.length === 0) return [];
+  const advice = `${plural(refused.length, 'object')} cannot run; to run the rest, set the option skipUnsupported`;
+  return [...new Set(refused.flatMap(({ complaints }) => complaints)), advice];
+}
+
+function warnOfSecrets(manifests: Source['manifest'][], { log }: Site): void {
+  const secrets = manifests.filter(({ object }) => object.apiVersion === 'v1' && object.kind === 'Secret');
+  for (const secret of new Set(secrets.map(({ object }) => object.metadata?.name))) {
+    log.warn({ secret }, '"usher manifests" ships no Secret; keep real secrets out of the files of cel-policy');
   }
-  const { others, mistakes } = files;
-  const { namespace } = paramRef;
-  const isThere = candidatesFor(paramKind, paramRef, others).some(
-    ({ metadata }) => !namespace || namespace === (metadata?.namespace || 'default'),
-  );
-  // Say nothing if a file has a mistake, since that file may hold the parameters.
-  const isMissing = !isThere && mistakes.length === 0;
-  if (isMissing && paramKind.apiVersion === 'v1' && paramKind.kind === 'Secret') {
-    // This also stops `usher manifests`, which leaves Secrets out and then tries to start from what is left.
-    const message = 'no file holds its Secret, and "usher manifests" ships none; put the parameters in a ConfigMap';
-    binding.complain(['spec', 'paramRef'], message);
-  } else if (isMissing) {
-    const fields = { binding: binding.name, ...paramKind, ...(namespace && { namespace }) };
-    log.warn(fields, 'no file holds the parameters of a CEL binding, and those in the cluster are not read');
+}
+
+/** Policies of one name share a check. The first of them describes it. */
+function checksOf(policies: Policy[]): Record<string, CheckInfo> {
+  const checks = new Map<string, CheckInfo>();
+  for (const { name, info } of policies) {
+    if (!checks.has(name)) checks.set(name, { ...info, title: info?.title ?? `The policy ${name}` });
   }
-  return paramFinder(paramKind, paramRef, others);
+  return Object.fromEntries(checks);
 }

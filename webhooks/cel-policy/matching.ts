@@ -1,31 +1,33 @@
-import {
-  matchesSelector,
-  type AdmissionRequest,
-  type Context,
-  type KubeObject,
-  type LabelSelector,
-  type Match,
-  type Operation,
-  type Rule,
-} from '../../src/sdk.js';
-import type { MatchResources, ResourceRule } from './schema.js';
+// Kubernetes' way to say which requests a policy is for. Kyverno's newer formats use it too.
+import { matchesSelector, type AdmissionRequest, type KubeObject, type LabelSelector } from '../../src/sdk.js';
+import type { Match, Operation } from '../../src/sdk.js';
+import { isAboutNamespace, keysOf, matchesNamespace, watchesFor } from './namespaces.js';
+import type { Selection } from './policy.js';
+import type { MatchConstraints, MatchResources, ResourceRule } from './schema.js';
 
-const OPERATIONS: Operation[] = ['CREATE', 'UPDATE', 'DELETE', 'CONNECT'];
-export const NAME_LABEL = 'kubernetes.io/metadata.name';
+export const OPERATIONS: Operation[] = ['CREATE', 'UPDATE', 'DELETE', 'CONNECT'];
 
 const allows = (list: string[], value: string): boolean => list.includes(value) || list.includes('*');
 
-/** What to register for a policy and its binding. It covers all that both match, and may cover more. */
-export function registrationOf(
-  ofPolicy: ResourceRule[],
-  ofBinding: ResourceRule[] = [],
-): Pick<Rule, 'match' | 'operations'> {
-  const wide = ofPolicy.flatMap(matchesOf);
-  const narrow = ofBinding.flatMap(matchesOf).flatMap((limit) => wide.flatMap((match) => narrowed(match, limit) ?? []));
-  const matches = narrow.length > 0 ? narrow : wide;
+export const isEmpty = (selector: LabelSelector | undefined): boolean => !selector || keysOf(selector).length === 0;
+
+/** The requests that both a policy's `matchConstraints` and its binding's `matchResources` accept. */
+export function selectionOf(ofPolicy: MatchConstraints, ofBinding?: MatchResources): Selection {
+  const wide = ofPolicy.resourceRules.flatMap(matchesOf);
+  const limits = (ofBinding?.resourceRules ?? []).flatMap(matchesOf);
+  const narrow = limits.flatMap((limit) => wide.flatMap((match) => narrowed(match, limit) ?? []));
+  const namespaceSelector = allOf([ofPolicy.namespaceSelector, ofBinding?.namespaceSelector]);
   return {
-    match: [...new Map(matches.map((match) => [JSON.stringify(match), match])).values()],
-    operations: OPERATIONS.filter((operation) => ofPolicy.some(({ operations }) => allows(operations, operation))),
+    matches: narrow.length > 0 ? narrow : wide,
+    operations: OPERATIONS.filter((one) => ofPolicy.resourceRules.some(({ operations }) => allows(operations, one))),
+    namespaceSelector,
+    // Register one of the two object selectors, not both: one may match the old object and the other the new.
+    objectSelector: [ofBinding?.objectSelector, ofPolicy.objectSelector].find((each) => !isEmpty(each)),
+    watches: watchesFor([namespaceSelector]),
+    selects: (request, context) =>
+      matchesRequest(ofPolicy, request) &&
+      (!ofBinding || matchesRequest(ofBinding, request)) &&
+      matchesNamespace(namespaceSelector, request, context),
   };
 }
 
@@ -56,13 +58,11 @@ function narrowed(match: Match, limit: Match): Match | undefined {
   return result;
 }
 
-/**
- * Whether a request passes all of a policy's `matchConstraints` or a binding's `matchResources` but the Namespace's
- * labels.
- */
-export function matchesRequest(filter: MatchResources, { request, namespace }: Context): boolean {
+/** Whether a request passes all of a filter but its namespace selector. */
+function matchesRequest(filter: MatchResources, request: AdmissionRequest): boolean {
   const { resourceRules = [], excludeResourceRules = [], objectSelector, matchPolicy } = filter;
   const { group, version, resource } = (matchPolicy === 'Exact' && request.requestResource) || request.resource;
+  const isNamespaced = Boolean(request.namespace) && !isAboutNamespace(request);
   const subresource = request.subResource ?? '';
   const paths = subresource
     ? [`${resource}/${subresource}`, `${resource}/*`, `*/${subresource}`, '*/*']
@@ -74,7 +74,7 @@ export function matchesRequest(filter: MatchResources, { request, namespace }: C
     allows(rule.apiGroups, group) &&
     (matchPolicy !== 'Exact' || allows(rule.apiVersions, version)) &&
     rule.resources.some((path) => paths.includes(path)) &&
-    (scope === '*' || (scope === 'Namespaced') === Boolean(namespace)) &&
+    (scope === '*' || (scope === 'Namespaced') === isNamespaced) &&
     (resourceNames.length === 0 || resourceNames.includes(request.name ?? ''));
 
   return (
@@ -90,31 +90,11 @@ function hasLabels(selector: LabelSelector | undefined, object: KubeObject | nul
   return object?.metadata != null && matchesSelector(selector, object.metadata.labels);
 }
 
-export function keysOf(selector: LabelSelector | undefined): string[] {
-  return [...Object.keys(selector?.matchLabels ?? {}), ...(selector?.matchExpressions ?? []).map(({ key }) => key)];
-}
-
-export const isEmpty = (selector: LabelSelector | undefined): boolean => !selector || keysOf(selector).length === 0;
-
-/** The selector that holds where all of these do. */
-export function allOf(selectors: (LabelSelector | undefined)[]): LabelSelector {
-  return {
-    matchExpressions: selectors.flatMap(({ matchLabels = {}, matchExpressions = [] } = {}) => [
-      ...Object.entries(matchLabels).map(([key, value]) => ({ key, operator: 'In' as const, values: [value] })),
-      ...matchExpressions,
-    ]),
-  };
-}
-
-/**
- * Whether a request's namespace matches a selector. `namespace` is the stored Namespace, if it was looked up. A request
- * about a Namespace is judged by that object's own labels.
- */
-export function matchesNamespace(selector: LabelSelector, request: AdmissionRequest, namespace?: KubeObject): boolean {
-  const isNamespace = request.resource.resource === 'namespaces' && request.resource.group === '';
-  if (!isNamespace && !request.namespace) return true;
-  const underReview = request.subResource ? request.oldObject : (request.object ?? request.oldObject);
-  const subject = isNamespace ? underReview : namespace;
-  const name = subject?.metadata?.name ?? request.namespace ?? '';
-  return matchesSelector(selector, { ...subject?.metadata?.labels, [NAME_LABEL]: name });
+/** The selector that holds where all of these do. `undefined` if that is everywhere. */
+export function allOf(selectors: (LabelSelector | undefined)[]): LabelSelector | undefined {
+  const matchExpressions = selectors.flatMap(({ matchLabels = {}, matchExpressions = [] } = {}) => [
+    ...Object.entries(matchLabels).map(([key, value]) => ({ key, operator: 'In' as const, values: [value] })),
+    ...matchExpressions,
+  ]);
+  return matchExpressions.length > 0 ? { matchExpressions } : undefined;
 }

@@ -1,6 +1,6 @@
-// Types and schemas for policies and bindings of admissionregistration.k8s.io/v1. The schemas refuse unknown keys,
-// because a mistyped one would silently switch a rule off.
-import type { Finding, KubeObject, LabelSelector, Operation } from '../../src/sdk.js';
+// The types and schemas that several formats share. The schemas refuse unknown keys, because a mistyped one would
+// silently switch a rule off.
+import type { Finding, LabelSelector, Operation } from '../../src/sdk.js';
 
 export interface ResourceRule {
   apiGroups: string[];
@@ -19,49 +19,51 @@ export interface MatchResources {
   matchPolicy?: 'Exact' | 'Equivalent';
 }
 
-export interface PolicySpec {
-  matchConstraints: MatchResources & { resourceRules: ResourceRule[] };
-  paramKind?: { apiVersion: string; kind: string };
-  matchConditions?: { name: string; expression: string }[];
-  variables?: { name: string; expression: string }[];
+export type MatchConstraints = MatchResources & { resourceRules: ResourceRule[] };
+
+/** A match condition or a variable. */
+export interface Named {
+  name: string;
+  expression: string;
+}
+
+export interface Validations {
   validations?: { expression: string; message?: string; messageExpression?: string; reason?: Finding['reason'] }[];
   auditAnnotations?: { key: string; valueExpression: string }[];
-  failurePolicy?: 'Fail' | 'Ignore';
+}
+
+export interface ParamKind {
+  apiVersion: string;
+  kind: string;
 }
 
 export interface ParamRef {
   name?: string;
   namespace?: string;
   selector?: LabelSelector;
-  parameterNotFoundAction: 'Allow' | 'Deny';
+  /** Default `Deny`. */
+  parameterNotFoundAction?: 'Allow' | 'Deny';
 }
 
-export interface BindingSpec {
-  policyName: string;
-  validationActions: ('Deny' | 'Warn' | 'Audit')[];
-  matchResources?: MatchResources;
-  paramRef?: ParamRef;
+/** What the policies of Kubernetes and the newer ones of Kyverno all have in their spec. */
+export interface CommonSpec {
+  matchConstraints: MatchConstraints;
+  matchConditions?: Named[];
+  variables?: Named[];
+  failurePolicy?: 'Fail' | 'Ignore';
 }
 
-/** An object from the files. */
-export interface Source<Spec = unknown> {
-  name: string;
-  object: KubeObject & { spec: Spec };
-  /** Notes a mistake at a path in the object. The handler then refuses to start. */
-  complain: (path: (string | number)[], message: string) => void;
-}
-
-const text = { type: 'string' };
-const filled = { type: 'string', minLength: 1 };
-const listOf = (items: object, minItems: number = 0): object => ({ type: 'array', items, minItems });
-const record = (required: Record<string, object>, optional: Record<string, object> = {}): object => ({
+export const text = { type: 'string' };
+export const filled = { type: 'string', minLength: 1 };
+export const listOf = (items: object, minItems: number = 0): object => ({ type: 'array', items, minItems });
+export const record = (required: Record<string, object>, optional: Record<string, object> = {}): object => ({
   type: 'object',
   additionalProperties: false,
   required: Object.keys(required),
   properties: { ...required, ...optional },
 });
 
-const selector = record(
+export const selector = record(
   {},
   {
     matchLabels: { type: 'object', additionalProperties: text },
@@ -100,10 +102,11 @@ const filters = {
   matchPolicy: { enum: ['Exact', 'Equivalent'] },
 };
 
-const objectWith = (spec: object): object =>
+/** A whole object in one of these API versions. */
+export const objectWith = (apiVersions: string[], spec: object): object =>
   record(
     {
-      apiVersion: { const: 'admissionregistration.k8s.io/v1' },
+      apiVersion: { enum: apiVersions },
       kind: text,
       metadata: { type: 'object', required: ['name'], properties: { name: filled } },
       spec,
@@ -115,32 +118,15 @@ const identifier = { ...text, pattern: '^[A-Za-z_]\\w*$', description: 'letters,
 // Kubernetes' reference also lists Unauthorized, but its API server refuses a policy that uses it.
 const reason = { enum: ['Forbidden', 'Invalid', 'RequestEntityTooLarge'] };
 
-export const POLICY_SCHEMA = objectWith(
-  record(
-    { matchConstraints: record({ resourceRules: listOf(resourceRule, 1) }, filters) },
-    {
-      paramKind: record({ apiVersion: filled, kind: filled }),
-      matchConditions: listOf(record({ name: filled, expression: filled })),
-      variables: listOf(record({ name: identifier, expression: filled })),
-      validations: listOf(record({ expression: filled }, { message: text, messageExpression: text, reason })),
-      auditAnnotations: listOf(record({ key: filled, valueExpression: filled })),
-      failurePolicy: { enum: ['Fail', 'Ignore'] },
-    },
-  ),
-);
+export const matchConstraints = record({ resourceRules: listOf(resourceRule, 1) }, filters);
+export const matchResources = record({}, { resourceRules: listOf(resourceRule), ...filters });
+export const matchConditions = listOf(record({ name: filled, expression: filled }));
+export const variables = listOf(record({ name: identifier, expression: filled }));
+export const failurePolicy = { enum: ['Fail', 'Ignore'] };
+export const validations = listOf(record({ expression: filled }, { message: text, messageExpression: text, reason }));
+export const auditAnnotations = listOf(record({ key: filled, valueExpression: filled }));
+export const paramKind = record({ apiVersion: filled, kind: filled });
 
-export const BINDING_SCHEMA = objectWith(
-  record(
-    {
-      policyName: filled,
-      validationActions: { ...listOf({ enum: ['Deny', 'Warn', 'Audit'] }, 1), description: 'such as [Deny]' },
-    },
-    {
-      matchResources: record({}, { resourceRules: listOf(resourceRule), ...filters }),
-      paramRef: record(
-        { parameterNotFoundAction: { enum: ['Allow', 'Deny'], description: 'Allow or Deny' } },
-        { name: text, namespace: text, selector },
-      ),
-    },
-  ),
-);
+export const parameterNotFoundAction = { enum: ['Allow', 'Deny'], description: 'Allow or Deny' };
+export const paramRefFields = { name: text, namespace: text, selector };
+export const paramRef = record({ parameterNotFoundAction }, paramRefFields);

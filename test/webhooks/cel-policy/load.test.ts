@@ -77,11 +77,22 @@ test.each([
     [...bound(TRUE), { ...policyOf('p', TRUE), metadata: { name: 'p', namespace: 'shop' } }],
     'is also defined at',
   ],
-  ['a parameter in default, twice', [...bound(TRUE), limits(), limits('default')], 'is also defined at'],
+  [
+    'a parameter in default, twice',
+    [
+      ...bound(
+        { ...TRUE, paramKind: { apiVersion: 'v1', kind: 'ConfigMap' } },
+        { paramRef: { name: 'limits', parameterNotFoundAction: 'Deny' } },
+      ),
+      limits(),
+      limits('default'),
+    ],
+    'is also defined at',
+  ],
   [
     'a mutating policy',
     [...bound(TRUE), { ...policyOf('m', TRUE), kind: 'MutatingAdmissionPolicy' }],
-    'usher runs only',
+    'usher does not run this kind',
   ],
   [
     'a paramRef that selects nothing',

@@ -1,0 +1,5 @@
+import type { Format } from '../policy.js';
+import { validatingAdmissionPolicy } from './kubernetes.js';
+import { validatingPolicy } from './kyverno.js';
+
+export const FORMATS: Format[] = [validatingAdmissionPolicy, validatingPolicy];

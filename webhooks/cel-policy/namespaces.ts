@@ -1,0 +1,53 @@
+// What policies need to know of a request's namespace.
+import { kinds, LookupError, matchesSelector } from '../../src/sdk.js';
+import type { AdmissionRequest, Context, KubeObject, LabelSelector, Watch } from '../../src/sdk.js';
+import { andThen, type Awaitable } from './awaitable.js';
+
+export const NAME_LABEL = 'kubernetes.io/metadata.name';
+
+export function keysOf(selector: LabelSelector | undefined): string[] {
+  return [...Object.keys(selector?.matchLabels ?? {}), ...(selector?.matchExpressions ?? []).map(({ key }) => key)];
+}
+
+/** The Namespace that holds the object under review. A cluster-scoped object has none. */
+export function lookUpNamespace({ cluster, namespace: name }: Context): Awaitable<KubeObject | undefined> {
+  if (!name) return undefined;
+  return cluster.get(kinds.Namespace, name).then((namespace) => {
+    if (!namespace) throw new LookupError(`Namespace ${name} was not found`);
+    return namespace;
+  });
+}
+
+export function isAboutNamespace({ resource }: AdmissionRequest): boolean {
+  return resource.resource === 'namespaces' && resource.group === '';
+}
+
+const needsLookup = (selector: LabelSelector | undefined): boolean =>
+  keysOf(selector).some((key) => key !== NAME_LABEL);
+
+/** What `matchesNamespace` looks up for these selectors. */
+export function watchesFor(selectors: (LabelSelector | undefined)[]): Watch<KubeObject>[] {
+  return selectors.some(needsLookup) ? [kinds.Namespace] : [];
+}
+
+/**
+ * Whether a request's namespace matches a selector. A Namespace is judged by its own labels, and any other
+ * cluster-scoped object matches.
+ */
+export function matchesNamespace(
+  selector: LabelSelector | undefined,
+  request: AdmissionRequest,
+  context: Context,
+): Awaitable<boolean> {
+  if (!selector) return true;
+  if (isAboutNamespace(request)) {
+    const { metadata } = (request.subResource ? request.oldObject : (request.object ?? request.oldObject)) ?? {};
+    return matchesSelector(selector, { ...metadata?.labels, [NAME_LABEL]: metadata?.name ?? request.namespace ?? '' });
+  }
+  if (!request.namespace) return true;
+  const byName = { [NAME_LABEL]: request.namespace };
+  if (!needsLookup(selector)) return matchesSelector(selector, byName);
+  return andThen(lookUpNamespace(context), (namespace) =>
+    matchesSelector(selector, { ...namespace?.metadata?.labels, ...byName }),
+  );
+}

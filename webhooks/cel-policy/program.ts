@@ -1,0 +1,175 @@
+// Compiles and evaluates the expressions of one policy.
+import { carriesSecret, shorten } from '../../src/sdk.js';
+import { Budget } from '../../src/cel/budget.js';
+import { compile, type Expression } from '../../src/cel/compile.js';
+import { CelError, CompileError } from '../../src/cel/errors.js';
+import { namespaceValue, objectValue, requestValue } from '../../src/cel/globals.js';
+import { fromJson, Opaque, type Value } from '../../src/cel/values.js';
+import type { Awaitable } from './awaitable.js';
+import { withoutValues } from './errors.js';
+import { makesLookups, PolicyLookups, type Told } from './lookups.js';
+import type { Remark, Subject } from './policy.js';
+import type { Named } from './schema.js';
+import type { Path, Source } from './source.js';
+
+/** The longest text that an expression may put into a message. It is Kubernetes' limit for a `messageExpression`. */
+export const MAX_MESSAGE_BYTES = 5 * 1024;
+const QUOTED_LENGTH = 120;
+
+/** Kyverno fills `exceptions` from its PolicyExceptions. usher runs none, so the lists are empty. */
+const NO_EXCEPTIONS = fromJson({ allowedImages: [], allowedValues: [] });
+
+export interface ProgramOptions {
+  /** Whose functions and globals the expressions may use. */
+  dialect: 'kubernetes' | 'kyverno';
+  hasParams?: boolean;
+  /** For a namespaced policy of Kyverno, whose lookups stay in its namespace. */
+  namespace?: string;
+  /** Set to have `namespaceObject` be null in match conditions, as it is in Kubernetes' own policies. */
+  hidesNamespaceFromConditions?: boolean;
+  /** Whether every expression may use the literals `Object{…}` and `JSONPatch{…}`. `compile` can allow them in one. */
+  structs?: boolean;
+}
+
+/** The expressions of one policy, for one subject. Each variable is computed at most once. */
+export interface Evaluation {
+  /** What ends the policy early: nothing to say if a match condition is false, or else the conditions' errors. */
+  checkConditions(this: void): Remark[] | undefined;
+  evaluate(this: void, expression: Expression): Value | CelError;
+  /** The message for an error. It quotes nothing that the caller may not see. */
+  describe(this: void, expression: Expression, error: CelError): string;
+  /** Whether an expression may have read a Secret from the cluster. Its result must then not be shown. */
+  mayHoldSecret(this: void, expression: Expression): boolean;
+}
+
+/** The compiled expressions of one policy. Its reader adds the conditions and variables, and then compiles the rest. */
+export class Program {
+  /** The globals that any expression reads, and `request.FIELD` for the fields of the request. */
+  readonly reads = new Set<string>();
+  readonly lookups: PolicyLookups;
+  readonly #source: Source;
+  readonly #options: ProgramOptions;
+  readonly #globals = ['object', 'oldObject', 'request', 'namespaceObject'];
+  readonly #conditions: Expression[] = [];
+  readonly #variables = new Map<string, Expression>();
+
+  constructor(source: Source, options: ProgramOptions) {
+    this.#source = source;
+    this.#options = options;
+    this.lookups = new PolicyLookups(options.namespace);
+    if (options.hasParams) this.#globals.push('params');
+    if (options.dialect === 'kyverno') this.#globals.push('exceptions');
+  }
+
+  /** `path` leads to the list in the source. The conditions can read the variables that were added before them. */
+  addConditions(path: Path, conditions: Named[] = []): void {
+    for (const [index, { expression }] of conditions.entries()) {
+      this.#conditions.push(this.compile([...path, index, 'expression'], expression, ['bool']));
+    }
+  }
+
+  addVariables(path: Path, variables: Named[] = []): void {
+    for (const [index, { name, expression }] of variables.entries()) {
+      if (this.#variables.has(name)) this.#source.complain([...path, index, 'name'], `${name} is taken; rename one`);
+      this.#variables.set(name, this.compile([...path, index, 'expression'], expression));
+    }
+  }
+
+  /** Compiles an expression whose type must be among `results`. A mistake in it becomes a complaint about `path`. */
+  compile(
+    path: Path,
+    text: string,
+    results?: string[],
+    { structs }: { structs?: boolean } = this.#options,
+  ): Expression {
+    const { dialect, namespace } = this.#options;
+    const variables = [...this.#variables.keys()];
+    const declarations = { globals: this.#globals, variables, dialect, namespaced: namespace !== undefined, structs };
+    try {
+      const expression = compile(text, declarations, results);
+      for (const read of expression.reads) this.reads.add(read);
+      const mistake = this.lookups.add(expression);
+      if (mistake) this.#source.complain(path, mistake);
+      return expression;
+    } catch (error) {
+      if (!(error instanceof CompileError)) throw error;
+      const quoted = shorten(text.trim().replace(/\s+/g, ' '), QUOTED_LENGTH);
+      this.#source.complain(path, `${error.message} (in: ${quoted})`);
+      // Go on with a stand-in expression, so that the other mistakes are found too.
+      return compile('false', declarations);
+    }
+  }
+
+  /**
+   * Calls `work` with an evaluation for the subject. If an expression has to wait for the cluster, `work` is called
+   * again from its start, so it must change nothing.
+   */
+  run<T>(subject: Subject, work: (evaluation: Evaluation) => T): Awaitable<T> {
+    return this.lookups.run(subject.context, (told) => work(this.#evaluationOf(subject, told)));
+  }
+
+  #evaluationOf({ request, namespace, params }: Subject, told: Told): Evaluation {
+    const { reads } = this;
+    const budget = new Budget();
+    const results = new Map<string, Value | CelError>();
+    const namespaceObject = reads.has('namespaceObject') ? namespaceValue(namespace) : null;
+    const globals: Record<string, Value> = {
+      object: reads.has('object') ? objectValue(request.object) : null,
+      oldObject: reads.has('oldObject') ? objectValue(request.oldObject) : null,
+      request: reads.has('request') ? requestValue(request) : null,
+      params: objectValue(params),
+      namespaceObject,
+      exceptions: NO_EXCEPTIONS,
+      variables: new Opaque('variables', '', (name: string): Value => {
+        if (!results.has(name)) results.set(name, evaluate(this.#variables.get(name)!));
+        const result = results.get(name) as Value | CelError;
+        if (!(result instanceof CelError)) return result;
+        throw new CelError(`composited variable "${name}" fails to evaluate: ${result.message}`);
+      }),
+    };
+    const evaluate: Evaluation['evaluate'] = (expression) => expression.evaluate(globals, budget);
+    const mayHoldSecret: Evaluation['mayHoldSecret'] = (expression) =>
+      told.secret && this.#withVariables(expression).some(makesLookups);
+    const describe: Evaluation['describe'] = (expression, { message }) => {
+      const isSecret = carriesSecret(request) || mayHoldSecret(expression);
+      const safe = isSecret ? withoutValues(message, 'a Secret') : this.#withoutOthersValues(message, expression);
+      return `expression '${expression.source}' resulted in error: ${safe}`;
+    };
+
+    const checkConditions: Evaluation['checkConditions'] = () => {
+      if (this.#conditions.length === 0) return undefined;
+      if (this.#options.hidesNamespaceFromConditions) globals.namespaceObject = null;
+      const errors: string[] = [];
+      for (const condition of this.#conditions) {
+        const result = evaluate(condition);
+        // A condition that is false skips the policy, even if another one has an error.
+        if (result === false) return [];
+        if (result instanceof CelError) errors.push(describe(condition, result));
+      }
+      globals.namespaceObject = namespaceObject;
+      if (errors.length === 0) return undefined;
+      return [{ type: 'error', message: errors.length > 1 ? `[${errors.join(', ')}]` : errors[0]! }];
+    };
+    return { checkConditions, evaluate, describe, mayHoldSecret };
+  }
+
+  /** An error's message, without any value of an object other than the one under review. */
+  #withoutOthersValues(message: string, expression: Expression): string {
+    const involved = this.#withVariables(expression);
+    const readsOthers = involved.some(
+      (one) => one.reads.has('params') || one.reads.has('namespaceObject') || makesLookups(one),
+    );
+    if (!readsOthers) return shorten(message, MAX_MESSAGE_BYTES);
+    return withoutValues(message, 'another object', involved.map(({ source }) => source).join('\n'));
+  }
+
+  /** An expression, and every variable that it reads directly or through another. */
+  #withVariables(expression: Expression): Expression[] {
+    const involved = [expression];
+    // A variable can read only earlier ones, so one pass from last to first finds them all.
+    for (const [name, variable] of [...this.#variables].reverse()) {
+      if (involved.some(({ reads }) => reads.has(`variables.${name}`))) involved.push(variable);
+    }
+    return involved;
+  }
+}

@@ -1,0 +1,84 @@
+// Decides what to register with the API server for all policies together.
+import { idleMatchesOf, kinds, type Behaviour, type KubeObject } from '../../src/sdk.js';
+import type { Match, Rule, Watch } from '../../src/sdk.js';
+import { mapAt } from './fields.js';
+import type { Policy, PolicyMatch } from './policy.js';
+import { ruleOf } from './rule.js';
+
+/**
+ * How many different pairs of selectors are registered. Each pair is a webhook entry of its own, and so one more call
+ * for a write. The other policies are registered without their selectors, and apply them inside usher.
+ */
+const MAX_SELECTOR_PAIRS = 16;
+
+/** The names of the cluster's custom kinds. */
+const DEFINITIONS: Watch = {
+  ...(kinds.CustomResourceDefinition as Watch),
+  trim({ metadata, spec }) {
+    const { group, names } = mapAt(spec);
+    return { metadata: { name: metadata?.name, labels: metadata?.labels }, spec: { group, names } };
+  },
+};
+
+/** The rules for the policies. If a policy names a custom kind, they follow the cluster's definitions. */
+export function registrationOf(all: Policy[]): Pick<Behaviour, 'rules' | 'liveRules'> {
+  const policies = all.filter(({ selection }) => selection.matches.length > 0);
+  const registered = registeredSelectors(policies);
+  const unmatched = policies.map((policy) => {
+    const { namespaceSelector, objectSelector } = policy.selection;
+    return { ...ruleOf(policy), ...(registered.has(selectorsOf(policy)) && { namespaceSelector, objectSelector }) };
+  });
+  const rulesWith = (definitions: KubeObject[]): Rule[] =>
+    policies.map((policy, index) => ({ ...unmatched[index], match: matchesOf(policy, definitions) }));
+
+  const hasGuesses = policies.some(({ selection }) => selection.matches.some(({ isGuess }) => isGuess));
+  return { rules: rulesWith([]), liveRules: hasGuesses ? { watch: DEFINITIONS, rules: rulesWith } : undefined };
+}
+
+const selectorsOf = ({ selection }: Policy): string =>
+  JSON.stringify([selection.namespaceSelector, selection.objectSelector]);
+
+/** The pairs of selectors to register. Policies that fail closed go first, since a selector limits their outage. */
+function registeredSelectors(policies: Policy[]): Set<string> {
+  const selecting = policies.filter(({ selection }) => selection.namespaceSelector ?? selection.objectSelector);
+  const closed = selecting.filter(({ action, failurePolicy }) => action === 'violation' && failurePolicy === 'Fail');
+  const pairs = new Set([...closed, ...selecting].map(selectorsOf));
+  return new Set([...pairs].slice(0, MAX_SELECTOR_PAIRS));
+}
+
+function matchesOf({ selection, workloads = [] }: Policy, definitions: KubeObject[]): Match[] {
+  const matches = [
+    ...selection.matches.flatMap((match) => resolve(match, definitions)),
+    ...workloads.map(({ kind: { group, version, resource } }) => ({ group, version, resource })),
+  ];
+  return [...new Map(matches.map((match) => [JSON.stringify(match), match])).values()];
+}
+
+/** Replaces a guess with the resources that the definitions give its kind. The guess stays while none does. */
+function resolve({ isGuess, ...match }: PolicyMatch, definitions: KubeObject[]): Match[] {
+  if (!isGuess) return [match];
+  const defined = definitions.flatMap((definition) => {
+    const { group } = mapAt(definition, 'spec');
+    const { kind, plural } = mapAt(definition, 'spec', 'names');
+    const isMeant = kind === match.kind && (match.group === '*' || match.group === group);
+    return isMeant ? [{ ...match, group: String(group), resource: String(plural) }] : [];
+  });
+  return defined.length > 0 ? defined : [match];
+}
+
+/**
+ * Leaves out the matches that no request can meet, such as a kind that Kubernetes has removed. Published policies list
+ * some, and Kyverno and Gatekeeper accept that. In Kubernetes' own formats such a match is taken for a mistake.
+ */
+export function withoutIdleMatches(policy: Policy): Policy {
+  const { selection, sources } = policy;
+  const idle = idleMatchesOf({ match: selection.matches, operations: selection.operations });
+  if (idle.length === 0) return policy;
+  const source = sources.at(-1)!;
+  for (const { message } of idle) {
+    if (source.group === 'admissionregistration.k8s.io') sources[0].complain(['spec', 'matchConstraints'], message);
+    else source.warn(['spec'], `a part of it matches nothing: ${message}`);
+  }
+  const isIdle = (match: Match): boolean => idle.some(({ matches }) => matches.includes(match));
+  return { ...policy, selection: { ...selection, matches: selection.matches.filter((match) => !isIdle(match)) } };
+}

@@ -1,0 +1,72 @@
+// Makes a rule of usher from a policy.
+import { workloadRequestOf, type AdmissionRequest, type Context, type Finding, type Rule } from '../../src/sdk.js';
+import { withPodObjects, workloadIn } from './autogen.js';
+import { andThen, collectInTurn, type Awaitable } from './awaitable.js';
+import { lookUpNamespace } from './namespaces.js';
+import type { Policy, Remark } from './policy.js';
+
+/** All of a rule but what it matches and selects, which depends on the other policies and on the cluster. */
+export function ruleOf(policy: Policy): Omit<Rule, 'match'> {
+  const { selection, program, phase, action, failurePolicy, timeoutSeconds } = policy;
+  const isAutogenValidator = phase === 'validate' && Boolean(policy.workloads?.length);
+  const readsCaller = selection.readsCaller || program.reads.has('request.userInfo') || program.lookups.asksAuthorizer;
+  return {
+    // A delete has no object to edit.
+    operations: selection.operations.filter((operation) => phase === 'validate' || operation !== 'DELETE'),
+    failurePolicy: action === 'violation' ? failurePolicy : 'Ignore',
+    timeoutSeconds,
+    exact: true,
+    finalizerUpdates: true,
+    // Do not preview Pods from templates. They lack the name and some defaults that a policy may count on.
+    podTemplates: false,
+    admissionOnly: policy.admissionOnly || readsCaller,
+    [phase]: (context: Context) =>
+      isAutogenValidator ? judgeOnce(policy, context) : judge(policy, context.request, context),
+  };
+}
+
+/** Judges a request. For the Pod that a workload would create, it says nothing if the workload has findings itself. */
+function judgeOnce(policy: Policy, context: Context): Awaitable<Finding[]> {
+  return andThen(judge(policy, context.request, context), (findings) => {
+    const ofWorkload = findings.length > 0 && workloadRequestOf(context.request);
+    if (!ofWorkload || !workloadIn(ofWorkload, policy.workloads ?? [])) return findings;
+    return andThen(judge(policy, ofWorkload, context), (reported) => (reported.length > 0 ? [] : findings));
+  });
+}
+
+function judge(policy: Policy, received: AdmissionRequest, context: Context): Awaitable<Finding[]> {
+  const workload = policy.workloads && workloadIn(received, policy.workloads);
+  const request = workload ? withPodObjects(received, workload) : received;
+
+  return andThen(policy.selection.selects(workload ? asPodRequest(request) : request, context), (isSelected) => {
+    if (!isSelected) return [];
+    // For a Namespace, `request.namespace` is its own name. Kubernetes looks for its parameters there too.
+    const found = policy.findParams?.(request.namespace) ?? [undefined];
+    if (typeof found === 'string') {
+      return [findingOf(policy, { type: 'grave error', message: `failed to configure binding: ${found}` })];
+    }
+    const lookup = policy.program.reads.has('namespaceObject') ? lookUpNamespace(context) : undefined;
+    const applying = andThen(lookup, (namespace) =>
+      collectInTurn(found, (params) => policy.apply({ context, request, workload, namespace, params })),
+    );
+    return andThen(applying, (remarks) => remarks.map((remark) => findingOf(policy, remark)));
+  });
+}
+
+const POD_KIND = { group: '', version: 'v1', kind: 'Pod' };
+const PODS = { group: '', version: 'v1', resource: 'pods' };
+
+function asPodRequest(request: AdmissionRequest): AdmissionRequest {
+  return { ...request, kind: POD_KIND, requestKind: POD_KIND, resource: PODS, requestResource: PODS };
+}
+
+function findingOf(policy: Policy, { type, message, reason = 'Invalid' }: Remark): Finding {
+  return { check: policy.name, message: `${message} (${policy.label})`, severity: severityOf(policy, type), reason };
+}
+
+function severityOf({ action, failurePolicy }: Policy, type: Remark['type']): Finding['severity'] {
+  if (type === 'failed') return action;
+  // An error that the failure policy ignores is still recorded.
+  if (type === 'note' || failurePolicy === 'Ignore') return 'audit';
+  return type === 'error' ? action : 'violation';
+}

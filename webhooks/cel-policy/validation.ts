@@ -1,0 +1,74 @@
+// The validations and audit annotations that all validating formats have.
+import { shorten, type Finding } from '../../src/sdk.js';
+import type { Expression } from '../../src/cel/compile.js';
+import { CelError } from '../../src/cel/errors.js';
+import type { Policy, Remark } from './policy.js';
+import { MAX_MESSAGE_BYTES, type Evaluation, type Program } from './program.js';
+import type { Validations } from './schema.js';
+import type { Path } from './source.js';
+
+interface Validation {
+  test: Expression;
+  message: string;
+  messageExpression: Expression | undefined;
+  reason: Finding['reason'];
+}
+
+/** Gives the `apply` of a validating policy. `path` leads to the list of validations; the annotations are beside it. */
+export function compileValidations(program: Program, path: Path, spec: Validations): Policy['apply'] {
+  const validations = (spec.validations ?? []).map(
+    ({ expression, message, messageExpression, reason }, index): Validation => ({
+      test: program.compile([...path, index, 'expression'], expression, ['bool']),
+      message: message?.trim() || `failed expression: ${expression.trim()}`,
+      messageExpression: messageExpression?.trim()
+        ? program.compile([...path, index, 'messageExpression'], messageExpression, ['string'])
+        : undefined,
+      reason,
+    }),
+  );
+  const annotations = (spec.auditAnnotations ?? []).map(({ key, valueExpression }, index) => {
+    const at = [...path.slice(0, -1), 'auditAnnotations', index, 'valueExpression'];
+    return { key, value: program.compile(at, valueExpression, ['string', 'null']) };
+  });
+
+  function validate(evaluation: Evaluation): Remark[] {
+    const { checkConditions, evaluate, describe, mayHoldSecret } = evaluation;
+    const early = checkConditions();
+    if (early) return early;
+
+    const remarks: Remark[] = [];
+    for (const validation of validations) {
+      const { test, reason } = validation;
+      const result = evaluate(test);
+      if (result instanceof CelError) remarks.push({ type: 'error', message: describe(test, result) });
+      else if (result !== true) remarks.push({ type: 'failed', message: messageOf(validation, evaluation), reason });
+    }
+    for (const { key, value } of annotations) {
+      const result = evaluate(value) ?? '';
+      if (typeof result !== 'string') {
+        const error = result instanceof CelError ? result : new CelError('the result must be a string or null');
+        // As in Kubernetes, the policy's action does not soften this error.
+        remarks.push({ type: 'grave error', message: describe(value, error) });
+      } else if (result.trim()) {
+        const text = mayHoldSecret(value) ? '(withheld, since it may quote a Secret)' : result.trim();
+        remarks.push({ type: 'note', message: `${key}: ${shorten(text, MAX_MESSAGE_BYTES)}` });
+      }
+    }
+    return remarks;
+  }
+  return (subject) => program.run(subject, validate);
+}
+
+/** The result of the `messageExpression`, or else the `message`. Kubernetes takes only one short line as a result. */
+function messageOf({ message, messageExpression }: Validation, { evaluate, mayHoldSecret }: Evaluation): string {
+  if (!messageExpression) return message;
+  const result = evaluate(messageExpression);
+  const text = typeof result === 'string' && !mayHoldSecret(messageExpression) ? result.trim() : '';
+  return text === '' || text.includes('\n') || Buffer.byteLength(text) > MAX_MESSAGE_BYTES ? message : text;
+}
+
+/** What follows from a list of `validationActions`: the gravest of them. */
+export function actionOf(actions: string[]): Policy['action'] {
+  if (actions.includes('Deny')) return 'violation';
+  return actions.includes('Warn') ? 'warning' : 'audit';
+}
