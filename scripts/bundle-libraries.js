@@ -1,4 +1,4 @@
-// Bundles the little that usher uses of two large libraries. Each bundle replaces the file in dist/ that re-exports it.
+// Bundles the little that usher uses of some libraries. Each bundle replaces the file in dist/ that re-exports it.
 import { readFileSync } from 'node:fs';
 import { join, relative, resolve } from 'node:path';
 import { build } from 'esbuild';
@@ -50,10 +50,25 @@ const deferImports = {
   },
 };
 
-async function bundle(file, packageName, options = {}) {
-  const folder = join('node_modules', packageName);
-  const { version } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
-  const licence = readFileSync(join(folder, 'LICENSE'), 'utf8');
+const manifestOf = (name) => JSON.parse(readFileSync(join('node_modules', name, 'package.json'), 'utf8'));
+
+function noticeOf(name) {
+  const licence = readFileSync(join('node_modules', name, 'LICENSE'), 'utf8');
+  return `/* Bundled from parts of ${name} ${manifestOf(name).version}, under this licence:\n\n${licence}*/`;
+}
+
+/** Sigstore's packages share one licence, whose text most of them leave out. They are CommonJS, so need `require`. */
+function sigstoreBanner() {
+  const others = ['verify', 'bundle', 'core'].map((name) => `@sigstore/${name}`);
+  return [
+    noticeOf('@sigstore/protobuf-specs'),
+    `/* And, under the same licence, from ${others.map((name) => `${name} ${manifestOf(name).version}`).join(', ')}.`,
+    '   Copyright The Sigstore Authors. */',
+    "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);",
+  ].join('\n');
+}
+
+async function bundle(file, banner, options = {}) {
   await build({
     entryPoints: [`./${file}.ts`],
     outfile: `dist/${file}.js`,
@@ -61,19 +76,21 @@ async function bundle(file, packageName, options = {}) {
     format: 'esm',
     platform: 'node',
     target: 'node20.19',
-    banner: { js: `/* Bundled from parts of ${packageName} ${version}, under this licence:\n\n${licence}*/` },
+    banner: { js: banner },
     ...options,
   });
 }
 
 /** The files that become bundles, without their extension. */
 const [DECODER, KUBE_CONFIG] = ['src/base/decoder', 'src/cluster/kube-config'];
-export const LIBRARY_FILES = [DECODER, KUBE_CONFIG];
+const SIGSTORE = 'webhooks/verify-image/signatures/sigstore';
+export const LIBRARY_FILES = [DECODER, KUBE_CONFIG, SIGSTORE];
 
 export async function bundleLibraries() {
-  await bundle(DECODER, '@exodus/bytes');
+  await bundle(DECODER, noticeOf('@exodus/bytes'));
+  await bundle(SIGSTORE, sigstoreBanner());
   // Imported from the package, `KubeConfig` brings the generated client of every Kubernetes API: 70 MiB and 0.6 s.
-  await bundle(KUBE_CONFIG, CLIENT_NODE, {
+  await bundle(KUBE_CONFIG, noticeOf(CLIENT_NODE), {
     plugins: [deferImports],
     // Fail the build if a later client-node uses a name that DEFERRED lacks.
     logOverride: { 'import-is-undefined': 'error' },

@@ -31,9 +31,9 @@ export type Statement = Record<string, unknown>;
 
 /** What was found out about one image for one rule. Cache this, and not what `judge` makes of it. */
 export interface Evidence {
-  /** Set if a signature or an attestation is missing. */
+  /** Set if the image did not meet the rule. Keep such evidence only briefly. */
   shortfall?: Shortfall;
-  /** For each of the rule's attestations, the statements that its conditions will read. */
+  /** For each thing that the rule demands, the statements that its conditions will read again. */
   statements: Statement[][];
   /** The length of those statements as JSON, for a cache to count. */
   bytes: number;
