@@ -45,7 +45,7 @@ export function spendOnText(length: number): void {
 export const INTL_STEPS = 500;
 
 /** Raising an error takes about as long as this many other steps, and a loop may absorb one for each item. */
-const ERROR_STEPS = 20;
+export const ERROR_STEPS = 20;
 
 export function fail(message: string): never {
   spend(ERROR_STEPS);
@@ -71,16 +71,6 @@ export class Budget {
     } finally {
       this.#left -= EXPRESSION_STEPS - Math.max(meter.left, 0);
       meter.left = outer;
-    }
-  }
-
-  /** Like `run`, but gives an error of CEL as the result. */
-  attempt<T>(evaluate: () => T): T | CelError {
-    try {
-      return this.run(evaluate);
-    } catch (error) {
-      if (error instanceof CelError) return error;
-      throw error;
     }
   }
 }

@@ -3,8 +3,9 @@ import { Budget } from './budget.js';
 import type { Declarations, Frame, Unit } from './compiler/code.js';
 import { compileTree } from './compiler/nodes.js';
 import { describe, mayBeDescribedAs, type Type } from './compiler/types.js';
-import { CompileError, type CelError } from './errors.js';
+import { attempt, CompileError, type CelError } from './errors.js';
 import type { ImpureCall } from './libraries.js';
+import { shared } from './sharing.js';
 import { parse } from './syntax/parse.js';
 import type { Opaque, Value } from './values.js';
 
@@ -30,15 +31,19 @@ export type Variables = Opaque<string, Frame['variable']>;
  */
 export function compile(source: string, declarations: Declarations, results?: string[]): Expression {
   const unit: Unit = { declarations, reads: new Set(), impureCalls: [], slotCount: 0, budget: new Budget() };
-  const { type, run } = compileTree(parse(source), unit);
+  const { type, run: runAlone } = compileTree(parse(source), unit);
   if (results && !results.some((wanted) => mayBeDescribedAs(type, wanted))) {
     throw new CompileError(`gives ${describe(type)}; it must give ${results.join(' or ')}`);
   }
   const { reads, impureCalls, slotCount } = unit;
+  const meaning = JSON.stringify([source.trim(), declarations.dialect ?? 'kubernetes', ...reads]);
+  const globalNames = declarations.globals.filter((name) => reads.has(name));
+  const run = impureCalls.length > 0 ? runAlone : shared(meaning, globalNames, runAlone);
 
   function evaluate(globals: Record<string, Value>, budget: Budget): Value | CelError {
     const variable = (globals.variables as Variables | undefined)?.detail as Frame['variable'];
-    return budget.attempt(() => run({ globals, variable, slots: new Array<Value>(slotCount) }));
+    const frame: Frame = { globals, variable, slots: new Array<Value>(slotCount) };
+    return attempt(() => budget.run(() => run(frame)));
   }
   return { source, type, reads, impureCalls, evaluate };
 }

@@ -1,12 +1,25 @@
+/** An `Error` that records no stack. A loop can raise one for each item, and the stack would be most of its cost. */
+class StacklessError {
+  constructor(readonly message: string) {}
+}
+Object.setPrototypeOf(StacklessError.prototype, Error.prototype);
+
 /** An error in CEL's sense: `||`, `&&`, `all` and `exists` may absorb it. Worded as in Kubernetes where practical. */
-export class CelError extends Error {
-  constructor(message: string) {
-    // A loop can raise one per item, and recording the stack would be most of its cost.
-    const limit = Error.stackTraceLimit;
-    Error.stackTraceLimit = 0;
-    super(message);
-    Error.stackTraceLimit = limit;
+export class CelError extends (StacklessError as new (message: string) => Error) {}
+
+/** Gives the result of `evaluate`, or the `CelError` that it throws. Anything else is thrown on. */
+export function attempt<T>(evaluate: () => T): T | CelError {
+  try {
+    return evaluate();
+  } catch (error) {
+    return absorbed(error);
   }
+}
+
+/** A caught error, if it is one that CEL may absorb. Anything else is thrown on. */
+export function absorbed(error: unknown): CelError {
+  if (error instanceof CelError) return error;
+  throw error;
 }
 
 export const NO_OVERLOAD = 'no such overload';

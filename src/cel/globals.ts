@@ -1,14 +1,30 @@
-// What expressions see. Each object is converted once, however many policies read it.
+// What expressions see. A frozen object is converted once, however many policies read it.
 import type { KubeObject } from '../kube/objects.js';
 import type { AdmissionRequest } from '../kube/request.js';
 import { fromJson, type Value } from './values.js';
 
+/** Enough for the objects that one policy reads: the new, the old and the parameters, and one more of a neighbour's. */
+const RECENT_OBJECTS = 4;
+
+/**
+ * Keeps the values of the last few inputs. A WeakMap would do, but V8 then keeps every review until a full collection.
+ * An input that is not frozen, such as a mutator's draft, can change, and is converted anew each time.
+ */
 function converter<T extends object>(shape: (input: T) => unknown): (input: T | null | undefined) => Value {
-  const converted = new WeakMap<T, Value>();
+  const recent: { input: T; value: Value; lastUse: number }[] = [];
+  let uses = 0;
   return (input) => {
     if (!input) return null;
-    let value = converted.get(input);
-    if (value === undefined) converted.set(input, (value = fromJson(shape(input))));
+    for (const entry of recent) {
+      if (entry.input !== input) continue;
+      entry.lastUse = ++uses;
+      return entry.value;
+    }
+    const value = fromJson(shape(input));
+    if (Object.isFrozen(input)) {
+      recent.sort((a, b) => b.lastUse - a.lastUse);
+      recent[Math.min(recent.length, RECENT_OBJECTS - 1)] = { input, value, lastUse: ++uses };
+    }
     return value;
   };
 }

@@ -1,6 +1,6 @@
 // What the compiler makes of a node, and what it keeps track of meanwhile.
-import { Budget, spend, stepsOf } from '../budget.js';
-import { CelError } from '../errors.js';
+import { spend, stepsOf, type Budget } from '../budget.js';
+import { attempt, CelError } from '../errors.js';
 import type { Dialect, ImpureCall } from '../libraries.js';
 import type { Node } from '../syntax/tree.js';
 import { typeOf, type Value } from '../values.js';
@@ -70,7 +70,7 @@ const MAX_CONSTANT_STEPS = 10_000;
  */
 export function folded(code: Code, operands: Code[], { unit }: Scope, onError?: (error: CelError) => void): Code {
   if (!operands.every(({ isConstant }) => isConstant)) return code;
-  const result = unit.budget.attempt(() => stepsOf(() => code.run(NO_FRAME)));
+  const result = attempt(() => unit.budget.run(() => stepsOf(() => code.run(NO_FRAME))));
   if (result instanceof CelError) {
     onError?.(result);
     return code;

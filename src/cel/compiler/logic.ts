@@ -1,6 +1,6 @@
 // `&&`, `||`, `!` and `? :`, which evaluate no more than they must.
 import { fail, LIGHT_STEP, spend } from '../budget.js';
-import { CelError, CompileError, NO_OVERLOAD } from '../errors.js';
+import { absorbed, CompileError, NO_OVERLOAD, type CelError } from '../errors.js';
 import type { Choice, Logic, Node, Not } from '../syntax/tree.js';
 import type { Code, Frame, Run, Scope } from './code.js';
 import { BOOL, describe, eitherOf, mayBe, type Type } from './types.js';
@@ -16,12 +16,6 @@ export function compileCondition(node: Node, scope: Scope, locals?: [string, Cod
     const value = run(frame);
     return typeof value === 'boolean' ? value : fail(NO_OVERLOAD);
   };
-}
-
-/** A caught error, if CEL lets an operator absorb it. Anything else is thrown on. */
-export function absorbed(error: unknown): CelError {
-  if (error instanceof CelError) return error;
-  throw error;
 }
 
 /** One operand that decides the result makes the errors of the others irrelevant, wherever it stands. */

@@ -1,11 +1,11 @@
 // The macros that loop over a list or a map, with one variable or with two.
 import { fail, spend } from '../budget.js';
-import { CompileError, NO_OVERLOAD, type CelError } from '../errors.js';
+import { absorbed, CompileError, NO_OVERLOAD, type CelError } from '../errors.js';
 import type { Call, Node } from '../syntax/tree.js';
 import { compare, typeOf, type CelMap, type Value } from '../values.js';
 import type { Code, Frame, Run, Scope } from './code.js';
 import { checkedKey } from './literals.js';
-import { absorbed, compileCondition, type Condition } from './logic.js';
+import { compileCondition, type Condition } from './logic.js';
 import { declareLocal } from './names.js';
 import { BOOL, describe, DYN, INT, listOf, mapOf, mayBe, memberOf, type Type } from './types.js';
 

@@ -1,11 +1,10 @@
 // Macros: calls that bind a name, or that do not evaluate each of their arguments once.
 import { fail, isOverBudget, LIGHT_STEP, spend } from '../budget.js';
-import { CompileError, NO_OVERLOAD } from '../errors.js';
+import { absorbed, CompileError, NO_OVERLOAD } from '../errors.js';
 import type { Call } from '../syntax/tree.js';
 import { contentOf, Optional, typeOf, type Value } from '../values.js';
 import type { Code, Run, Scope } from './code.js';
 import { compileHas } from './fields.js';
-import { absorbed } from './logic.js';
 import { compileLoop } from './loops.js';
 import { declareLocal, globalNameOf } from './names.js';
 import { describe, DYN, eitherOf, mayBe, memberOf, optionalOf } from './types.js';

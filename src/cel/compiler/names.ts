@@ -1,5 +1,5 @@
 // Names: those that macros bind, types, globals and a policy's variables.
-import { spend } from '../budget.js';
+import { ERROR_STEPS, spend } from '../budget.js';
 import { CompileError } from '../errors.js';
 import type { Name, Node } from '../syntax/tree.js';
 import { Opaque } from '../values.js';
@@ -49,7 +49,13 @@ export function compileVariable(name: string, { unit }: Scope): Code {
   unit.reads.add(`variables.${name}`);
   const run: Run = (frame) => {
     spend(1);
-    return frame.variable(name);
+    try {
+      return frame.variable(name);
+    } catch (error) {
+      // A loop can meet the error of a variable on each turn.
+      spend(ERROR_STEPS);
+      throw error;
+    }
   };
   return { type: DYN, run };
 }
