@@ -23,6 +23,7 @@ export interface ValueSchema {
 /** What the API server knows about a kind. */
 export interface KindSchema {
   root: ValueSchema;
+  isBuiltIn: boolean;
   /** A copy of an object with its defaults. Fields that its definition lacks are dropped. */
   withDefaults(object: Unstructured): Unstructured;
 }
@@ -32,11 +33,18 @@ type KindName = Pick<Kind, 'group' | 'version' | 'kind'>;
 /** The schema of a built-in kind, or of one whose CustomResourceDefinition is among `objects`. */
 export function schemaOf(kind: KindName, objects: Unstructured[] = []): KindSchema {
   const builtIn = own(apiSchema().kinds, `${apiVersionOf(kind)} ${kind.kind}`);
-  if (builtIn) return { root: ofBuiltIn({ type: builtIn }), withDefaults: (object) => withDefaults(object, kind) };
+  if (builtIn) {
+    return {
+      root: ofBuiltIn({ type: builtIn }),
+      isBuiltIn: true,
+      withDefaults: (object) => withDefaults(object, kind),
+    };
+  }
 
   const openAPIV3Schema = definedSchemaOf(kind, objects);
   return {
     root: asObject(openAPIV3Schema ? ofDefinition(openAPIV3Schema) : UNKNOWN),
+    isBuiltIn: false,
     withDefaults: (object) => withDefaults(object, kind, { openAPIV3Schema, hasStatusSubresource: false }),
   };
 }

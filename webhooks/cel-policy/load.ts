@@ -2,6 +2,7 @@ import { kinds, OptionError, plural, sameJson, type Behaviour, type CheckInfo, t
 import { FORMATS } from './formats/index.js';
 import { complainIfUnsupported, isStatusStub } from './formats/others.js';
 import { Library } from './library.js';
+import { withMutatorsArranged } from './mutation/order.js';
 import type { Policy } from './policy.js';
 import { registrationOf, withoutIdleMatches } from './registration.js';
 import type { Source } from './source.js';
@@ -37,7 +38,7 @@ export async function loadPolicies({ paths, skipUnsupported }: Options, site: Si
   const readsNamespaces = policies.some(({ program }) => program.reads.has('namespaceObject'));
   const watches = policies.flatMap(({ selection }) => selection.watches);
   return {
-    ...registrationOf(policies),
+    ...registrationOf(withMutatorsArranged(policies)),
     checks: checksOf(policies),
     permissions: policies.flatMap(({ program }) => program.lookups.permissions),
     watches: [...new Set(readsNamespaces ? [kinds.Namespace, ...watches] : watches)],

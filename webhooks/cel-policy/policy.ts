@@ -1,6 +1,6 @@
 // The inner form. The reader of each format turns its objects into these, and nothing after that knows the formats.
 import type { AdmissionRequest, CheckInfo, Context, Finding, KubeObject } from '../../src/sdk.js';
-import type { LabelSelector, Match, Operation, Watch } from '../../src/sdk.js';
+import type { LabelSelector, Match, Operation, Rule, Watch } from '../../src/sdk.js';
 import type { Workload } from './autogen.js';
 import type { Awaitable } from './awaitable.js';
 import type { Library } from './library.js';
@@ -43,6 +43,8 @@ export interface Policy {
   action: 'violation' | 'warning' | 'audit';
   failurePolicy: 'Fail' | 'Ignore';
   timeoutSeconds?: number;
+  /** What a mutating policy sets on its rule, in place of a validating policy's settings. */
+  ruleSettings?: Pick<Rule, 'check' | 'once' | 'exact' | 'finalizerUpdates'>;
 }
 
 /** Which requests a policy applies to. */

@@ -1,5 +1,5 @@
 // Compiles and evaluates the expressions of one policy.
-import { carriesSecret, shorten } from '../../src/sdk.js';
+import { carriesSecret, shorten, type KubeObject } from '../../src/sdk.js';
 import { Budget } from '../../src/cel/budget.js';
 import { compile, type Expression } from '../../src/cel/compile.js';
 import { CelError, CompileError } from '../../src/cel/errors.js';
@@ -40,6 +40,9 @@ export interface Evaluation {
   describe(this: void, expression: Expression, error: CelError): string;
   /** Whether an expression may have read a Secret from the cluster. Its result must then not be shown. */
   mayHoldSecret(this: void, expression: Expression): boolean;
+  /** Has expressions see another `object` from now on, as after a mutation. It must not be edited afterwards. */
+  setObject(this: void, object: KubeObject): void;
+  forgetVariables(this: void): void;
 }
 
 /** The compiled expressions of one policy. Its reader adds the conditions and variables, and then compiles the rest. */
@@ -150,7 +153,11 @@ export class Program {
       if (errors.length === 0) return undefined;
       return [{ type: 'error', message: errors.length > 1 ? `[${errors.join(', ')}]` : errors[0]! }];
     };
-    return { checkConditions, evaluate, describe, mayHoldSecret };
+    const setObject: Evaluation['setObject'] = (object) => {
+      globals.object = objectValue(object);
+    };
+    const forgetVariables = (): void => results.clear();
+    return { setObject, forgetVariables, checkConditions, evaluate, describe, mayHoldSecret };
   }
 
   /** An error's message, without any value of an object other than the one under review. */

@@ -20,6 +20,7 @@ export function ruleOf(policy: Policy): Omit<Rule, 'match'> {
     // Do not preview Pods from templates. They lack the name and some defaults that a policy may count on.
     podTemplates: false,
     admissionOnly: policy.admissionOnly || readsCaller,
+    ...policy.ruleSettings,
     [phase]: (context: Context) =>
       isAutogenValidator ? judgeOnce(policy, context) : judge(policy, context.request, context),
   };
@@ -60,7 +61,9 @@ function asPodRequest(request: AdmissionRequest): AdmissionRequest {
   return { ...request, kind: POD_KIND, requestKind: POD_KIND, resource: PODS, requestResource: PODS };
 }
 
-function findingOf(policy: Policy, { type, message, reason = 'Invalid' }: Remark): Finding {
+function findingOf(policy: Policy, remark: Remark): Finding {
+  // As in Kubernetes, a mutating policy refuses with code 403.
+  const { type, message, reason = policy.phase === 'mutate' ? 'Forbidden' : 'Invalid' } = remark;
   return { check: policy.name, message: `${message} (${policy.label})`, severity: severityOf(policy, type), reason };
 }
 

@@ -1,5 +1,6 @@
+import { mutatingAdmissionPolicy, mutatingPolicy } from '../mutation/formats.js';
 import type { Format } from '../policy.js';
 import { validatingAdmissionPolicy } from './kubernetes.js';
 import { validatingPolicy } from './kyverno.js';
 
-export const FORMATS: Format[] = [validatingAdmissionPolicy, validatingPolicy];
+export const FORMATS: Format[] = [validatingAdmissionPolicy, validatingPolicy, mutatingAdmissionPolicy, mutatingPolicy];

@@ -30,6 +30,8 @@ export interface KyvernoKind<Spec extends KyvernoSpec> {
   phase: Policy['phase'];
   /** From `kyvernoSchema`. */
   schema: object;
+  /** Gives the variables to compile, if those are not simply the spec's. */
+  variablesOf?(policy: Source<Spec>): schema.Named[];
   /** Gives the policy's `apply`. The program already has its conditions and variables. */
   compile(policy: Source<Spec>, program: Program, library: Library): Policy['apply'] | Promise<Policy['apply']>;
   actionOf(policy: Source<Spec>): Policy['action'];
@@ -47,7 +49,16 @@ export function kyvernoSchema(required: Record<string, object>, optional: Record
     matchConditions,
     variables,
     failurePolicy,
-    evaluation: record({}, { mode: text, admission: toggle, background: toggle, mutateExisting: toggle }),
+    evaluation: record(
+      {},
+      {
+        mode: text,
+        admission: toggle,
+        background: toggle,
+        mutateExisting: toggle,
+        useServerSideApply: { type: 'boolean' },
+      },
+    ),
     autogen: record(
       {},
       {
@@ -93,7 +104,7 @@ export function kyvernoFormat<Spec extends KyvernoSpec>(one: KyvernoKind<Spec>):
     const { spec, name } = source;
     const namespace = source.kind === one.kind ? undefined : namespaceOfPolicy(source);
     const program = new Program(source, { dialect: 'kyverno', namespace, structs: one.phase === 'mutate' });
-    program.addVariables(['spec', 'variables'], spec.variables);
+    program.addVariables(['spec', 'variables'], one.variablesOf?.(source) ?? spec.variables);
     program.addConditions(['spec', 'matchConditions'], spec.matchConditions);
     return {
       name,

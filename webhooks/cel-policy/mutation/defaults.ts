@@ -1,0 +1,30 @@
+import { isRecord, own, recordOf, sameJson, type KindSchema, type Unstructured } from '../../../src/sdk.js';
+
+/** A value as it is, and as it would be with usher's defaults. */
+interface Defaulted {
+  plain: unknown;
+  defaulted: unknown;
+}
+
+/**
+ * `after` with the defaults that follow from the mutation that made it from `before`. The rest of the object gets none:
+ * it has the cluster's own, which differ from usher's if its version or its admission plugins do.
+ */
+export function withNewDefaults(before: Unstructured, after: Unstructured, schema: KindSchema): Unstructured {
+  const both = (plain: Unstructured): Defaulted => ({ plain, defaulted: schema.withDefaults(plain) });
+  return settle(both(before), both(after)) as Unstructured;
+}
+
+function settle(before: Defaulted, after: Defaulted): unknown {
+  if (sameJson(before.plain, after.plain) && sameJson(before.defaulted, after.defaulted)) return after.plain;
+  if (!isRecord(after.plain) || !isRecord(after.defaulted)) return after.defaulted;
+
+  const keys = new Set([...Object.keys(after.plain), ...Object.keys(after.defaulted)]);
+  const entries = [...keys].map((key): [string, unknown] => [key, settle(under(before, key), under(after, key))]);
+  return recordOf(entries.filter(([, value]) => value !== undefined));
+}
+
+function under({ plain, defaulted }: Defaulted, key: string): Defaulted {
+  const read = (map: unknown): unknown => (isRecord(map) ? own(map, key) : undefined);
+  return { plain: read(plain), defaulted: read(defaulted) };
+}

@@ -1,0 +1,11 @@
+import { shorten } from '../../../src/sdk.js';
+
+export type Path = (string | number)[];
+
+/** How much of a key a message quotes. A tenant chooses some keys. */
+const MAX_KEY_LENGTH = 100;
+
+/** A path as Kubernetes writes it in the errors of a merge: `.spec.containers[0].args`. */
+export function describePath(path: Path): string {
+  return path.map((step) => (typeof step === 'number' ? `[${step}]` : `.${shorten(step, MAX_KEY_LENGTH)}`)).join('');
+}
