@@ -3,7 +3,7 @@ import type { KubeObject } from '../kube/objects.js';
 import type { AdmissionRequest } from '../kube/request.js';
 import { fromJson, type Value } from './values.js';
 
-/** Enough for the objects that one policy reads: the new, the old and the parameters, and one more of a neighbour's. */
+/** Enough for the objects of one review: the new and the old, and the Pods that their templates stand for. */
 const RECENT_OBJECTS = 4;
 
 /**
@@ -30,6 +30,15 @@ function converter<T extends object>(shape: (input: T) => unknown): (input: T | 
 }
 
 export const objectValue = converter<KubeObject>((object) => object);
+
+const convertedParams = new WeakMap<KubeObject, Value>();
+
+/** `params`. They come from files, so they never change and are kept for all reviews. */
+export function paramsValue(params: KubeObject | undefined): Value {
+  if (!params) return null;
+  if (!convertedParams.has(params)) convertedParams.set(params, fromJson(params));
+  return convertedParams.get(params) ?? null;
+}
 
 /** `request`, with the fields that the API server always sets. A request made from a file lacks some. */
 export const requestValue = converter<AdmissionRequest>((request) => ({

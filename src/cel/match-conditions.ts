@@ -17,7 +17,7 @@ interface Condition {
   expression: string;
 }
 
-const DECLARATIONS = { globals: ['object', 'oldObject', 'request', 'namespaceObject'], variables: [] };
+const DECLARATIONS = { globals: ['object', 'oldObject', 'request', 'namespaceObject'] };
 
 /** `undefined` for CEL that Kubernetes has and usher lacks, such as `authorizer`. Loading refuses other mistakes. */
 const compiled = new WeakMap<Condition, Expression | undefined>();

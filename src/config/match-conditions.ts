@@ -7,7 +7,7 @@ import { CompileError } from '../cel/errors.js';
 import { parse } from '../cel/syntax/parse.js';
 import { dottedNameOf } from '../cel/syntax/tree.js';
 
-const DECLARATIONS = { globals: ['object', 'oldObject', 'namespaceObject', 'request'], variables: [] };
+const DECLARATIONS = { globals: ['object', 'oldObject', 'namespaceObject', 'request'] };
 
 /** The errors for CEL that Kubernetes has and usher's evaluator lacks. Only the API server can judge such a condition. */
 const BEYOND_USHER = [

@@ -47,11 +47,12 @@ export function withPodObjects(request: AdmissionRequest, workload: Workload): A
   let result = podRequests.get(request);
   if (!result) {
     const { object, oldObject } = request;
-    result = {
+    // Only what is frozen is shared. The objects of a request never change, so neither do these.
+    result = Object.freeze({
       ...request,
-      object: object && asPod(object, workload),
-      oldObject: oldObject && asPod(oldObject, workload),
-    };
+      object: object && Object.freeze(asPod(object, workload)),
+      oldObject: oldObject && Object.freeze(asPod(oldObject, workload)),
+    });
     podRequests.set(request, result);
   }
   return result;

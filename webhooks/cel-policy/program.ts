@@ -3,7 +3,7 @@ import { carriesSecret, shorten, type KubeObject } from '../../src/sdk.js';
 import { Budget } from '../../src/cel/budget.js';
 import { compile, type Expression } from '../../src/cel/compile.js';
 import { CelError, CompileError } from '../../src/cel/errors.js';
-import { namespaceValue, objectValue, requestValue } from '../../src/cel/globals.js';
+import { namespaceValue, objectValue, paramsValue, requestValue } from '../../src/cel/globals.js';
 import { fromJson, Opaque, type Value } from '../../src/cel/values.js';
 import type { Awaitable } from './awaitable.js';
 import { withoutValues } from './errors.js';
@@ -18,6 +18,9 @@ const QUOTED_LENGTH = 120;
 
 /** Kyverno fills `exceptions` from its PolicyExceptions. usher runs none, so the lists are empty. */
 const NO_EXCEPTIONS = fromJson({ allowedImages: [], allowedValues: [] });
+
+/** Takes the place of an expression that has a mistake. It fits wherever it is read. */
+const STAND_IN = compile('dyn(null)', { globals: [] });
 
 export interface ProgramOptions {
   /** Whose functions and globals the expressions may use. */
@@ -55,6 +58,8 @@ export class Program {
   readonly #globals = ['object', 'oldObject', 'request', 'namespaceObject'];
   readonly #conditions: Expression[] = [];
   readonly #variables = new Map<string, Expression>();
+  /** The mistakes in variables that count only once something reads the variable, by `variables.NAME`. */
+  readonly #unreadMistakes = new Map<string, [path: Path, mistake: string]>();
 
   constructor(source: Source, options: ProgramOptions) {
     this.#source = source;
@@ -74,32 +79,52 @@ export class Program {
   addVariables(path: Path, variables: Named[] = []): void {
     for (const [index, { name, expression }] of variables.entries()) {
       if (this.#variables.has(name)) this.#source.complain([...path, index, 'name'], `${name} is taken; rename one`);
-      this.#variables.set(name, this.compile([...path, index, 'expression'], expression));
+      const at = [...path, index, 'expression'];
+      const compiled = this.#expressionOrMistake(at, expression, undefined, this.#options);
+      this.#variables.set(name, typeof compiled === 'string' ? STAND_IN : compiled);
+      if (typeof compiled !== 'string') continue;
+      if (this.#options.dialect === 'kyverno') {
+        // Kyverno runs a policy with a broken variable that nothing reads, and its library has such a policy.
+        this.#source.warn(at, `${compiled}; the policy loads only if nothing reads this variable`);
+        this.#unreadMistakes.set(`variables.${name}`, [at, compiled]);
+      } else {
+        this.#source.complain(at, compiled);
+      }
     }
   }
 
   /** Compiles an expression whose type must be among `results`. A mistake in it becomes a complaint about `path`. */
-  compile(
+  compile(path: Path, text: string, results?: string[], options: { structs?: boolean } = this.#options): Expression {
+    const compiled = this.#expressionOrMistake(path, text, results, options);
+    if (typeof compiled !== 'string') return compiled;
+    this.#source.complain(path, compiled);
+    // Go on, so that the other mistakes are found too.
+    return STAND_IN;
+  }
+
+  #expressionOrMistake(
     path: Path,
     text: string,
-    results?: string[],
-    { structs }: { structs?: boolean } = this.#options,
-  ): Expression {
+    results: string[] | undefined,
+    { structs }: { structs?: boolean },
+  ): Expression | string {
     const { dialect, namespace } = this.#options;
-    const variables = [...this.#variables.keys()];
+    const variables = this.#variables;
     const declarations = { globals: this.#globals, variables, dialect, namespaced: namespace !== undefined, structs };
     try {
       const expression = compile(text, declarations, results);
-      for (const read of expression.reads) this.reads.add(read);
+      for (const read of expression.reads) {
+        const unread = !this.reads.has(read) && this.#unreadMistakes.get(read);
+        if (unread) this.#source.complain(...unread);
+        this.reads.add(read);
+      }
       const mistake = this.lookups.add(expression);
       if (mistake) this.#source.complain(path, mistake);
       return expression;
     } catch (error) {
       if (!(error instanceof CompileError)) throw error;
       const quoted = shorten(text.trim().replace(/\s+/g, ' '), QUOTED_LENGTH);
-      this.#source.complain(path, `${error.message} (in: ${quoted})`);
-      // Go on with a stand-in expression, so that the other mistakes are found too.
-      return compile('false', declarations);
+      return `${error.message} (in: ${quoted})`;
     }
   }
 
@@ -120,7 +145,7 @@ export class Program {
       object: reads.has('object') ? objectValue(request.object) : null,
       oldObject: reads.has('oldObject') ? objectValue(request.oldObject) : null,
       request: reads.has('request') ? requestValue(request) : null,
-      params: objectValue(params),
+      params: paramsValue(params),
       namespaceObject,
       exceptions: NO_EXCEPTIONS,
       variables: new Opaque('variables', '', (name: string): Value => {

@@ -9,8 +9,8 @@ import type { Type } from './types.js';
 /** What an expression may refer to. */
 export interface Declarations extends Dialect {
   globals: string[];
-  /** The names under `variables`. */
-  variables: string[];
+  /** What is under `variables`: the expression of each, by name. */
+  variables?: ReadonlyMap<string, { type: Type }>;
   /** Whether it may use the literals `Object{…}` and `JSONPatch{…}`, as a mutation may. */
   structs?: boolean;
 }

@@ -32,7 +32,7 @@ export function compileName(node: Name, scope: Scope): Code {
   const { declarations, reads } = scope.unit;
   if (!globalNameOf(node, scope)) return scope.locals.get(name)!;
   if (TYPES.includes(name)) return typeConstant(name);
-  if (name === 'variables' && declarations.variables.length > 0) return allVariables(scope);
+  if (name === 'variables' && declarations.variables?.size) return allVariables(scope);
   if (!declarations.globals.includes(name)) {
     const choices = declarations.globals.join(', ');
     throw new CompileError(MISSING_GLOBALS.get(name) ?? `${name} is not defined; use one of: ${choices}`);
@@ -43,7 +43,8 @@ export function compileName(node: Name, scope: Scope): Code {
 
 /** `variables.NAME`. */
 export function compileVariable(name: string, { unit }: Scope): Code {
-  if (!unit.declarations.variables.includes(name)) {
+  const variable = unit.declarations.variables?.get(name);
+  if (!variable) {
     throw new CompileError(`variables.${name} is not defined here; it must come earlier, and not in matchConditions`);
   }
   unit.reads.add(`variables.${name}`);
@@ -57,12 +58,20 @@ export function compileVariable(name: string, { unit }: Scope): Code {
       throw error;
     }
   };
-  return { type: DYN, run };
+  return { type: asVariableType(variable.type), run };
+}
+
+const VARIABLE_TYPES = ['bool', 'bytes', 'double', 'int', 'list', 'map', 'string', 'uint'];
+
+/** Kubernetes remembers only the basic types of a variable, so it allows any use of the others. */
+function asVariableType({ name, member }: Type): Type {
+  return VARIABLE_TYPES.includes(name) ? { name, member: member && asVariableType(member) } : DYN;
 }
 
 /** `variables` as a whole is a map of those declared so far, so it evaluates them all. */
 function allVariables(scope: Scope): Code {
-  const variables = scope.unit.declarations.variables.map((name) => ({ name, code: compileVariable(name, scope) }));
+  const names = [...(scope.unit.declarations.variables?.keys() ?? [])];
+  const variables = names.map((name) => ({ name, code: compileVariable(name, scope) }));
   return { type: mapOf(DYN), run: (frame) => new Map(variables.map(({ name, code }) => [name, code.run(frame)])) };
 }
 

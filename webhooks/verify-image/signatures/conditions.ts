@@ -7,7 +7,7 @@ import { OptionError, shorten } from '../../../src/sdk.js';
 import type { ConditionOptions, OptionPath } from './options.js';
 import type { PinnedImage, Statement } from './types.js';
 
-const DECLARATIONS = { globals: ['statement', 'image', 'now'], variables: [] };
+const DECLARATIONS = { globals: ['statement', 'image', 'now'] };
 const NANOSECONDS_PER_MILLISECOND = 1_000_000n;
 const MAX_ERROR_LENGTH = 200;
 
