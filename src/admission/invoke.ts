@@ -9,7 +9,7 @@ import { fitsOf, type Fit } from './exceptions.js';
 import { boundedReportsOn, describeFailure, readFindings } from './findings.js';
 import type { Binding, Group } from './registry.js';
 import type { Report } from './report.js';
-import { StoppedError, type RuleCall } from './supervisor.js';
+import { callsWithSideEffects, StoppedError, type RuleCall } from './supervisor.js';
 
 /** One rule that is about to see one request. */
 export interface Task {
@@ -37,10 +37,9 @@ export async function invoke(task: Task, object: Unstructured | undefined): Prom
   let call: RuleCall | undefined;
   try {
     call = supervisor?.begin(binding, ruleFunction);
-    let result: unknown = ruleFunction?.call(
-      binding.rule as never,
-      createContext(object, request, services, deadline, binding.handler, call),
-    );
+    const context = createContext(object, request, services, deadline, binding.handler, call);
+    if (call && binding.rule.sideEffects) callsWithSideEffects.set(context, call);
+    let result: unknown = ruleFunction?.call(binding.rule as never, context);
     if (isThenable(result)) {
       call?.suspend();
       result = await deadline.race(result);

@@ -33,3 +33,11 @@ export class ExitError extends Error {
     super('it called process.exit');
   }
 }
+
+/** The call of each rule with side effects, by its context. Such a rule does I/O that its context knows nothing of. */
+export const callsWithSideEffects = new WeakMap<object, RuleCall>();
+
+/** Settles as `work` does, but in a turn of the review, as a lookup through the context would. */
+export function resumeInTurn<T>(context: object, work: Promise<T>): Promise<T> {
+  return callsWithSideEffects.get(context)?.resumeAfter(work) ?? work;
+}

@@ -1,16 +1,42 @@
 // Pepr's `a`: each name is a class to pass to `When`, and the type of its objects.
 
-import type { CoreV1Event, EventsV1Event } from '@kubernetes/client-node';
+import type * as k8s from '@kubernetes/client-node';
 import { kinds } from '../kube/kinds.js';
 import type { Wire } from '../kube/objects.js';
+import type { Match } from '../kube/resource.js';
 import { modelOf } from './models.js';
 
 export { GenericKind } from './models.js';
 
-export const CoreEvent = modelOf<CoreEvent>({ group: '', version: 'v1', kind: 'Event', resource: 'events' });
-export type CoreEvent = Wire<CoreV1Event>;
-export const Event = modelOf<Event>({ group: 'events.k8s.io', version: 'v1', kind: 'Event', resource: 'events' });
-export type Event = Wire<EventsV1Event>;
+const v1 = (group: string, kind: string, scope: Match['scope']): Match<never> => ({
+  group,
+  version: 'v1',
+  kind,
+  resource: `${kind.toLowerCase()}s`,
+  scope,
+});
+const AUTHORIZATION = 'authorization.k8s.io';
+
+export const CoreEvent = modelOf<CoreEvent>(v1('', 'Event', 'Namespaced'), 'CoreV1Event');
+export type CoreEvent = Wire<k8s.CoreV1Event>;
+export const Event = modelOf<Event>(v1('events.k8s.io', 'Event', 'Namespaced'), 'EventsV1Event');
+export type Event = Wire<k8s.EventsV1Event>;
+export const LocalSubjectAccessReview = modelOf<LocalSubjectAccessReview>(
+  v1(AUTHORIZATION, 'LocalSubjectAccessReview', 'Namespaced'),
+);
+export type LocalSubjectAccessReview = Wire<k8s.V1LocalSubjectAccessReview>;
+export const SelfSubjectAccessReview = modelOf<SelfSubjectAccessReview>(
+  v1(AUTHORIZATION, 'SelfSubjectAccessReview', 'Cluster'),
+);
+export type SelfSubjectAccessReview = Wire<k8s.V1SelfSubjectAccessReview>;
+export const SelfSubjectRulesReview = modelOf<SelfSubjectRulesReview>(
+  v1(AUTHORIZATION, 'SelfSubjectRulesReview', 'Cluster'),
+);
+export type SelfSubjectRulesReview = Wire<k8s.V1SelfSubjectRulesReview>;
+export const SubjectAccessReview = modelOf<SubjectAccessReview>(v1(AUTHORIZATION, 'SubjectAccessReview', 'Cluster'));
+export type SubjectAccessReview = Wire<k8s.V1SubjectAccessReview>;
+export const TokenReview = modelOf<TokenReview>(v1('authentication.k8s.io', 'TokenReview', 'Cluster'));
+export type TokenReview = Wire<k8s.V1TokenReview>;
 export const APIService = modelOf(kinds.APIService);
 export type APIService = InstanceType<typeof APIService>;
 export const CSIDriver = modelOf(kinds.CSIDriver);

@@ -1,93 +1,115 @@
+// Makes a rule of each Mutate and Validate.
+import { describeFailure } from '../admission/findings.js';
+import { copyJson, parseJson, stringifyJson } from '../base/json.js';
 import type { Context } from '../contract/context.js';
 import type { Finding } from '../contract/finding.js';
 import type { Rule } from '../contract/rule.js';
-import { copyJson, parseJson, stringifyJson } from '../base/json.js';
 import type { KubeObject } from '../kube/objects.js';
-import type { AdmissionRequest, Operation } from '../kube/request.js';
-import type { Match } from '../kube/resource.js';
-import { passes, type Filters } from './filters.js';
-import type { Logger } from './log.js';
+import type { AdmissionRequest } from '../kube/request.js';
+import { carriesSecret } from '../kube/secrets.js';
+import { FINALIZER, type MutateAction, type Selection, type ValidateAction } from './binding.js';
+import { hasReadSecrets } from './calls.js';
+import { passes } from './filters.js';
+import { afterValidation, findingsOf, hookedReview } from './hooks.js';
+import type { Part } from './part.js';
+import { toleratesErrors } from './registration.js';
 import { PeprMutateRequest, PeprValidateRequest, type ValidateResponse } from './request.js';
+import { inReview, mutatingRule, ruleFor, type Mutation } from './rule.js';
 import { decodeSecret, type SecretData } from './secret.js';
 
-export type MutateAction<T extends KubeObject> = (request: PeprMutateRequest<T>, log: Logger) => unknown;
-export type ValidateAction<T extends KubeObject> = (
-  request: PeprValidateRequest<T>,
-  log: Logger,
-) => ValidateResponse | Promise<ValidateResponse>;
+const ANNOTATION_KEY = /^[a-z0-9]([-a-z0-9.]*[a-z0-9])?\/[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$/;
 
-/** The part of a `When` chain before its action. */
-export interface Selection {
-  match: Match<KubeObject>;
-  operations: Operation[];
-  filters: Filters;
-  log: Logger;
+export function rulesOf(part: Part): Rule<KubeObject>[] {
+  return part.bindings.flatMap(({ type, selection, action }) => {
+    if (type === 'Mutate') return mutator(part, selection, action);
+    if (type === 'Validate') return validator(part, selection, action);
+    // Pepr adds the finalizer whichever event the chain names.
+    if (type === 'Finalize') return mutator(part, { ...selection, operations: ['CREATE', 'UPDATE'] }, addFinalizer);
+    return [];
+  });
 }
 
-export function mutatingRule<T extends KubeObject>(selection: Selection, action: MutateAction<T>): Rule<KubeObject> {
-  const run = async (context: Context<KubeObject>): Promise<KubeObject | undefined> => {
-    if (!passes(selection.filters, context.request as AdmissionRequest)) return undefined;
-    const { object, encode } = open<T>(context);
-    const request = new PeprMutateRequest(object, context.request as AdmissionRequest<T>);
-    await action(request, selection.log);
-    // Through JSON, as Pepr sends it: a Date becomes text, and an instance of a class a map.
+function addFinalizer({ Raw, Request }: PeprMutateRequest<KubeObject>): void {
+  const metadata = (Raw.metadata ??= {});
+  const isTerminating = Request.operation === 'UPDATE' && metadata.deletionTimestamp;
+  if (isTerminating || metadata.finalizers?.includes(FINALIZER)) return;
+  metadata.finalizers = [...(metadata.finalizers ?? []), FINALIZER];
+}
+
+function mutator(part: Part, selection: Selection, action: MutateAction<KubeObject>): Rule<KubeObject> {
+  const { module, link } = part;
+  const isTolerant = toleratesErrors(part);
+  // Pepr records in an annotation how each capability's action went.
+  const statusKey = module && `${module.config.uuid}.pepr.dev/${part.spelling}`;
+  const hasStatus = statusKey !== undefined && ANNOTATION_KEY.test(statusKey);
+
+  return mutatingRule(selection, async (context): Promise<Mutation> => {
+    const hooked =
+      module?.hooks.beforeHook || module?.hooks.afterHook ? await hookedReview(part, context, 'mutate') : undefined;
+    const admission = hooked?.request ?? (context.request as AdmissionRequest);
+    if (!passes(selection.filters, admission)) return {};
+    const { object, encode } = open(hooked?.withEdits(context.object) ?? context.object, admission);
+    const request = new PeprMutateRequest(object, admission);
+    const setStatus = (status: string): unknown => hasStatus && request.SetAnnotation(statusKey, status);
+
+    let findings: Finding[] | undefined;
+    setStatus('started');
+    try {
+      await inReview(link, context, () => action(request, selection.log));
+      setStatus('succeeded');
+    } catch (error) {
+      if (!isTolerant) throw error;
+      findings = [{ ...failureOf(error, context), severity: 'warning' }];
+      setStatus('warning');
+    }
+    // Pass the result through JSON, as Pepr does: a Date becomes text, and an instance of a class becomes a map.
     const edited = copyJson(parseJson(stringifyJson(request.Raw))) as KubeObject & SecretData;
     encode?.(edited);
-    return edited;
-  };
-  // Pepr runs Mutate on a DELETE too, and drops the edits.
-  if (selection.operations.includes('DELETE')) {
-    return { ...ruleFor(selection), admissionOnly: true, validate: async (context) => void (await run(context)) };
-  }
-  return {
-    ...ruleFor(selection),
-    async mutate(context) {
-      const edited = await run(context);
-      if (!edited) return;
-      for (const key of Object.keys(context.object)) Reflect.deleteProperty(context.object, key);
-      Object.defineProperties(context.object, Object.getOwnPropertyDescriptors(edited));
-    },
-  };
+    return { object: hooked?.withoutEdits(context.object, edited) ?? edited, findings };
+  });
 }
 
-export function validatingRule<T extends KubeObject>(
-  selection: Selection,
-  action: ValidateAction<T>,
-): Rule<KubeObject> {
+function validator(part: Part, selection: Selection, action: ValidateAction<KubeObject>): Rule<KubeObject> {
+  const { module, link } = part;
+  const isTolerant = toleratesErrors(part);
   return {
     ...ruleFor(selection),
     async validate(context) {
-      if (!passes(selection.filters, context.request as AdmissionRequest)) return [];
-      const request = new PeprValidateRequest(open<T>(context).object, context.request as AdmissionRequest<T>);
-      return findingsOf(await action(request, selection.log));
+      const hooked = module?.hooks.beforeHook ? await hookedReview(part, context, 'validate') : undefined;
+      const admission = hooked?.request ?? (context.request as AdmissionRequest);
+      if (!passes(selection.filters, admission)) return [];
+      const { object } = open(hooked?.withEdits(context.object) ?? context.object, admission);
+      const request = new PeprValidateRequest(object, admission);
+
+      let verdict: ValidateResponse;
+      try {
+        verdict = await inReview(link, context, () => action(request, selection.log));
+        if (typeof verdict?.allowed !== 'boolean') {
+          throw new TypeError('Validate gave no verdict; return request.Approve() or request.Deny(…)');
+        }
+      } catch (error) {
+        if (!isTolerant) throw error;
+        // Pepr denies here whatever `onError` says, and the rule's failure policy would let the object in.
+        verdict = { allowed: false, statusCode: 500, statusMessage: failureOf(error, context).message };
+      }
+      return module?.hooks.afterHook ? afterValidation(part, context, verdict) : findingsOf(verdict);
     },
   };
 }
 
-function ruleFor({ match, operations }: Selection): Rule<KubeObject> {
-  // `kubectl debug` adds a container through a subresource, and Pepr shows that to actions on Pod updates.
-  const seesDebugging = match.group === '' && match.resource === 'pods' && operations.includes('UPDATE');
-  return {
-    match: seesDebugging ? [match, { ...match, subresource: 'ephemeralcontainers' }] : match,
-    operations,
-    finalizerUpdates: true,
-    podTemplates: false,
-  };
-}
-
-/** Each action gets a copy that it may edit, as in Pepr even a validator does. */
-function open<T>({ object, request }: Context<KubeObject>): { object: T; encode?: (edited: SecretData) => void } {
-  const copy = copyJson(object) as T & SecretData;
-  const isSecret = request.resource.group === '' && request.resource.resource === 'secrets';
+/** A copy of the object for one action to edit, which in Pepr even a validator may. A Secret's data is decoded. */
+function open(
+  object: KubeObject,
+  { resource }: AdmissionRequest,
+): { object: KubeObject; encode?: (edited: SecretData) => void } {
+  const copy = copyJson(object) as KubeObject & SecretData;
+  const isSecret = resource.group === '' && resource.resource === 'secrets';
   return { object: copy, encode: isSecret ? decodeSecret(copy) : undefined };
 }
 
-function findingsOf(verdict: ValidateResponse | undefined): Finding[] {
-  if (typeof verdict?.allowed !== 'boolean') {
-    throw new TypeError('Validate gave no verdict; return request.Approve() or request.Deny(…)');
-  }
-  const warnings = (verdict.warnings ?? []).map((message): Finding => ({ message, severity: 'warning' }));
-  return verdict.allowed
-    ? warnings
-    : [{ message: verdict.statusMessage || 'denied, with no reason given' }, ...warnings];
+/** Describes and logs an error that the engine will not see. */
+function failureOf(error: unknown, { request, log }: Context<KubeObject>): Finding {
+  const { message, stack } = describeFailure(error, hasReadSecrets() || carriesSecret(request as AdmissionRequest));
+  log.error({ uid: request.uid, reason: message, stack }, 'an action failed');
+  return { message };
 }

@@ -1,28 +1,32 @@
 import type { Behaviour, Handler } from '../contract/handler.js';
 import type { Site } from '../contract/site.js';
-import type { Rule } from '../contract/rule.js';
 import type { KubeObject } from '../kube/objects.js';
 import type { Operation } from '../kube/request.js';
 import type { Match } from '../kube/resource.js';
-import { mutatingRule, validatingRule, type MutateAction, type Selection, type ValidateAction } from './actions.js';
-import { whyNeverRun, type Filters } from './filters.js';
-import { Log, logTo } from './log.js';
+import { behaviourOf } from './behaviour.js';
+import type { Binding, FinalizeAction, MutateAction, Selection, ValidateAction, WatchAction } from './binding.js';
+import type { Filters } from './filters.js';
+import { Log } from './log.js';
 import { matchOf, type GroupVersionKind, type Model } from './models.js';
-import { refuseStore, unsupported } from './unsupported.js';
+import { CapabilityRuntime } from './runtime/index.js';
+import { currentScope } from './scope.js';
 
 interface Chain<T extends KubeObject> {
   InNamespace(...namespaces: string[]): Chain<T>;
   InNamespaceRegex(...patterns: RegExp[]): Chain<T>;
   WithName(name: string): Chain<T>;
   WithNameRegex(pattern: RegExp): Chain<T>;
-  /** Without a value, any will do. */
+  /** Without a value, it asks only for the key. */
   WithLabel(key: string, value?: string): Chain<T>;
   WithAnnotation(key: string, value?: string): Chain<T>;
   WithDeletionTimestamp(): Chain<T>;
   /** Names the action in the lines of the logger that it is passed. */
   Alias(alias: string): Chain<T>;
-  Mutate(action: MutateAction<T>): Pick<Chain<T>, 'Validate'>;
-  Validate(action: ValidateAction<T>): void;
+  Mutate(action: MutateAction<T>): Pick<Chain<T>, 'Validate' | 'Watch' | 'Reconcile'>;
+  Validate(action: ValidateAction<T>): Pick<Chain<T>, 'Watch' | 'Reconcile'>;
+  Watch(action: WatchAction<T>): Pick<Chain<T>, 'Finalize'>;
+  Reconcile(action: WatchAction<T>): Pick<Chain<T>, 'Finalize'>;
+  Finalize(action: FinalizeAction<T>): void;
 }
 
 type Events<T extends KubeObject> = Record<
@@ -30,29 +34,49 @@ type Events<T extends KubeObject> = Record<
   () => Chain<T>
 >;
 
-// What usher lacks is left out of the types, so that the compiler objects, and throws for those who do not compile.
-const WATCHING = Object.fromEntries(['Watch', 'Reconcile', 'Finalize'].map((name) => [name, () => unsupported(name)]));
+/** Makes a handler's name of a capability's: up to 50 lower-case letters, digits and dashes, starting with a letter. */
+export function handlerNameOf(spelling: string): string {
+  const dashed = spelling
+    .toLowerCase()
+    .replace(/[^a-z0-9]+/g, '-')
+    .replace(/^-/, '');
+  const name = /^[a-z]/.test(dashed) ? dashed : `pepr-${dashed}`;
+  return name.slice(0, 50).replace(/-$/, '');
+}
 
-/** A Pepr capability, which is an ordinary handler with one rule for each action. */
+/** A Pepr capability. Outside a `PeprModule` it is a handler by itself. */
 export class Capability implements Handler {
   readonly name: string;
+  /** The name as its author wrote it. The Store's keys start with it. */
+  readonly spelling: string;
   readonly description: string | undefined;
   readonly namespaces: string[];
-  readonly #actions: { selection: Selection; rule: Rule<KubeObject> }[] = [];
+  /** Its actions, in the order in which they were declared. */
+  readonly bindings: Binding[] = [];
+  readonly runtime: CapabilityRuntime;
 
-  static {
-    for (const name of ['Store', 'ScheduleStore', 'OnSchedule']) {
-      Object.defineProperty(this.prototype, name, { get: () => unsupported(name) });
-    }
-  }
-
-  constructor({ name, description, namespaces = [] }: { name: string; description?: string; namespaces?: string[] }) {
-    this.name = name.toLowerCase().replace(/[^a-z0-9]+/g, '-');
+  constructor({ name, description, namespaces }: { name: string; description?: string; namespaces?: string[] }) {
+    // A module makes its own handlers, so there the name can stay as it is in Pepr.
+    this.name = currentScope()?.load?.isModule ? name : handlerNameOf(name);
+    this.spelling = name;
     this.description = description;
-    this.namespaces = namespaces;
+    this.namespaces = namespaces ?? [];
+    this.runtime = new CapabilityRuntime(name);
   }
 
-  // A property, because capabilities take it off: `const { When } = capability`.
+  get Store(): CapabilityRuntime['Store'] {
+    return this.runtime.Store;
+  }
+
+  get ScheduleStore(): CapabilityRuntime['ScheduleStore'] {
+    return this.runtime.ScheduleStore;
+  }
+
+  get OnSchedule(): CapabilityRuntime['OnSchedule'] {
+    return this.runtime.OnSchedule;
+  }
+
+  // This is a property and not a method, because modules write `const { When } = capability`.
   When = <T extends KubeObject>(model: Model<T>, kind?: GroupVersionKind): Events<T> => {
     const match = matchOf(model, kind);
     return {
@@ -63,15 +87,12 @@ export class Capability implements Handler {
     };
   };
 
-  setup(_options: unknown, { log }: Site): Behaviour {
-    if (this.#actions.length === 0) throw new Error('it has no action; import the files that call its When');
-    logTo(log);
-    const live = this.#actions.filter(({ selection: { match, filters, operations } }) => {
-      const reason = whyNeverRun(filters, operations);
-      if (reason) log.warn({ handler: this.name, kind: match.kind, reason }, 'an action never runs, as in Pepr');
-      return !reason;
-    });
-    return { rules: live.map(({ rule }) => rule) };
+  setup(_options: unknown, site: Site): Behaviour {
+    const behaviour = behaviourOf(this, site);
+    if (this.bindings.length === 0 && !behaviour.controllers?.length) {
+      throw new Error('it has no action; import the files that call its When');
+    }
+    return behaviour;
   }
 
   #chain<T extends KubeObject>(match: Match<KubeObject>, operations: Operation[]): Chain<T> {
@@ -84,31 +105,34 @@ export class Capability implements Handler {
       deletionTimestamp: false,
     };
     const selection: Selection = { match, operations, filters, log: Log.child({ handler: this.name }) };
+    /** Makes a method of the chain from a function that only records its arguments. */
     const step =
       <Given extends unknown[]>(apply: (...given: Given) => unknown) =>
       (...given: Given): Chain<T> => {
         apply(...given);
         return chain;
       };
-    const add = (action: MutateAction<T> | ValidateAction<T>, rule: Rule<KubeObject>): Chain<T> => {
-      refuseStore(action);
-      this.#actions.push({ selection, rule });
-      return chain;
-    };
+    const binding = (type: Binding['type']): ((action: unknown) => Chain<T>) =>
+      step((action) => {
+        if (typeof action !== 'function') throw new TypeError(`${type} takes a function`);
+        this.bindings.push({ type, selection, action } as Binding);
+      });
     // Pepr drops the flags of a pattern.
-    const bare = ({ source }: RegExp): RegExp => new RegExp(source);
+    const withoutFlags = ({ source }: RegExp): RegExp => new RegExp(source);
     const chain: Chain<T> = {
-      ...WATCHING,
       InNamespace: step((...names) => filters.namespaces.push(...names)),
-      InNamespaceRegex: step((...patterns) => filters.namespacePatterns.push(...patterns.map(bare))),
+      InNamespaceRegex: step((...patterns) => filters.namespacePatterns.push(...patterns.map(withoutFlags))),
       WithName: step((name) => (filters.name = name)),
-      WithNameRegex: step((pattern) => (filters.namePattern = bare(pattern))),
+      WithNameRegex: step((pattern) => (filters.namePattern = withoutFlags(pattern))),
       WithLabel: step((key, value) => filters.labels.set(key, value ?? '')),
       WithAnnotation: step((key, value) => filters.annotations.set(key, value ?? '')),
       WithDeletionTimestamp: step(() => (filters.deletionTimestamp = true)),
       Alias: step((alias) => (selection.log = selection.log.child({ alias }))),
-      Mutate: (action) => add(action, mutatingRule(selection, action)),
-      Validate: (action) => add(action, validatingRule(selection, action)),
+      Mutate: binding('Mutate'),
+      Validate: binding('Validate'),
+      Watch: binding('Watch'),
+      Reconcile: binding('Reconcile'),
+      Finalize: binding('Finalize'),
     };
     return chain;
   }

@@ -15,7 +15,7 @@ export interface Filters {
   deletionTimestamp: boolean;
 }
 
-/** As in Pepr, filters see the object as it arrived, not what earlier actions made of it. */
+/** Whether a request meets the filters. As in Pepr, they see the object as it arrived, before any action. */
 export function passes(filters: Filters, request: AdmissionRequest): boolean {
   const { name = '', labels, annotations, deletionTimestamp } = subjectOf(request)?.metadata ?? {};
   const namespace = namespaceOf(request) ?? '';
@@ -36,7 +36,7 @@ function carries(actual: Record<string, string> | undefined, wanted: Map<string,
   return [...wanted].every(([key, value]) => (value ? own(actual, key) === value : own(actual, key) !== undefined));
 }
 
-/** Why Pepr never runs an action with these filters. Running it here could deny what has always been allowed. */
+/** Why Pepr never runs an action with these filters. usher skips it too, or it could deny what Pepr allows. */
 export function whyNeverRun(
   { scope, namespaces, deletionTimestamp }: Filters,
   operations: Operation[],

@@ -9,9 +9,9 @@ export interface ValidateResponse {
   warnings?: string[];
 }
 
-type DeepPartial<T> = { [K in keyof T]?: DeepPartial<T[K]> };
+export type DeepPartial<T> = { [K in keyof T]?: DeepPartial<T[K]> };
 
-// The methods are properties, because capabilities take them off the request: `({ Raw, Deny }) => …`.
+// The methods are properties, because modules destructure the request: `({ Raw, Deny }) => …`.
 class PeprRequest<T extends KubeObject> {
   constructor(
     /** The object; on DELETE the stored one. */
@@ -49,7 +49,7 @@ export class PeprValidateRequest<T extends KubeObject> extends PeprRequest<T> {
 export class PeprMutateRequest<T extends KubeObject> extends PeprRequest<T> {
   /** Merges maps, and replaces lists. */
   Merge = (fields: DeepPartial<T>): void => {
-    // A copy, or later edits would reach a constant that the capability merges into every object.
+    // Merge a copy. A module may pass the same constant for every object, and later edits must not reach that.
     this.Raw = merge(this.Raw, structuredClone(fields)) as T;
   };
 

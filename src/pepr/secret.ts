@@ -5,9 +5,9 @@ export interface SecretData {
 }
 
 /** What Pepr takes for text. Any other value stays in base64. */
-const TEXT = /^[\s\x20-\x7e]*$/;
+export const TEXT = /^[\s\x20-\x7e]*$/;
 
-/** Decodes a Secret's text values in place. The result encodes an edited version of it, in place too. */
+/** Decodes a Secret's text values in place. Gives the function that encodes them again after an action's edits. */
 export function decodeSecret(secret: SecretData): (edited: SecretData) => void {
   const stored = secret.data;
   const texts = new Map<string, string>();

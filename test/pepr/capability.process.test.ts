@@ -8,17 +8,11 @@ import { engineFor } from '../support/engine.js';
 import { podWith, requestFor, reviewOf } from '../support/requests.js';
 
 describe('what usher lacks fails at load, by name and line', () => {
-  const lacks = (name) => `Pepr's ${name} is not supported`;
   test.each([
-    ['const { Store } = demo;', lacks('Store')],
-    ['const { OnSchedule } = demo;', lacks('OnSchedule')],
-    ['demo.ScheduleStore.onReady(() => {});', lacks('ScheduleStore')],
-    ['demo.When(a.Pod).IsCreated().Watch(() => {});', lacks('Watch')],
-    ['demo.When(a.Pod).IsCreated().Mutate(() => {}).Reconcile(() => {});', lacks('Reconcile')],
-    ['demo.When(a.Pod).IsCreated().Validate((r) => r.Approve()).Watch(() => {});', lacks('Watch')],
-    ["demo.When(a.Pod).IsCreated().Mutate(() => demo.Store.setItem('a', 'b'));", lacks('Store')],
-    ['const { writeEvent } = sdk;', lacks('sdk.writeEvent')],
-    ["import { K8s } from 'kube-usher/pepr'; export const later = () => K8s;", 'kube-usher/pepr does not export "K8s"'],
+    [
+      "import { Nope } from 'kube-usher/pepr'; export const later = () => Nope;",
+      'kube-usher/pepr does not export "Nope"',
+    ],
     ["import { Log } from 'pepr'; Log.info('');", 'usher does not run "pepr"; import from "kube-usher/pepr"'],
     ['demo.When(class Unicorn {});', 'the kind of Unicorn is not known'],
     ["demo.When(a.GenericKind, { group: 'x.io', kind: 'Policy' });", 'the plural of Policy cannot be guessed'],

@@ -1,0 +1,126 @@
+// Takes a call of `K8s` where its scope says: to the API server, to the files that stand in for one, or nowhere.
+import { STATUS_CODES } from 'node:http';
+import { withAdviceToGrant } from '../admission/permissions.js';
+import { resumeInTurn } from '../admission/supervisor.js';
+import { messageOf } from '../base/errors.js';
+import { copyJson, isRecord } from '../base/json.js';
+import { ApiError, LookupError, type ApiAnswer, type ApiCall, type Cluster } from '../contract/cluster.js';
+import type { ReplicaContext } from '../contract/controller.js';
+import { currentScope, Link, mayWrite, type Scope } from './scope.js';
+
+/** What Pepr's `fetch` gives, and what its `K8s` throws. */
+export interface FetchResponse<T = unknown> {
+  data: T;
+  ok: boolean;
+  status: number;
+  statusText: string;
+  headers: Headers;
+  /** The error, if there was no answer. */
+  e?: unknown;
+}
+
+/** The scope of code that has none. It reads through the replica that started last, and may not write. */
+export const untraced: Scope = { link: new Link() };
+
+const UNTRACED_WRITE =
+  'usher cannot tell whether this write belongs to a dry run; make it in an action, a promise or a timer, not in the listener of an event';
+
+/** The error behind each failure that `K8s` has thrown. */
+const errors = new WeakMap<object, LookupError>();
+let isSecretRead = false;
+
+/** An error with a message in place of a failure of `K8s`, which is a plain object. Anything else stays as it is. */
+export function errorOf(thrown: unknown): unknown {
+  return (isRecord(thrown) && errors.get(thrown)) || thrown;
+}
+
+/** Whether a module has been given a Secret by `K8s`, so that its errors may quote one. */
+export function hasReadSecrets(): boolean {
+  return isSecretRead;
+}
+
+/** What Pepr's client throws for an answer that is not a success. */
+export function failureOf({ status, headers, body }: ApiAnswer): FetchResponse {
+  const statusText = STATUS_CODES[status] ?? '';
+  const given = isRecord(body) && typeof body.message === 'string' ? body.message : undefined;
+  const message = withAdviceToGrant(given ?? `the API server answered ${status}`);
+  const data = given === undefined ? body : { ...(body as object), message };
+  const failure = { data, ok: false, status, statusText, headers: new Headers(headers as Record<string, string>) };
+  errors.set(failure, new ApiError(status, given ?? message));
+  return failure;
+}
+
+/** What Pepr's client makes of a call that got no answer. */
+export function failureWithoutAnswer(error: unknown): FetchResponse<undefined> {
+  const statusText = messageOf(error);
+  const failure = { data: undefined, ok: false, status: 400, statusText, headers: new Headers(), e: error };
+  errors.set(failure, new LookupError(statusText));
+  return failure;
+}
+
+/** Lets an action go on after `work` in a turn of its review, where the watchdog can stop it. */
+export function inTurn<T>({ review, isOver }: Scope, work: Promise<T>): Promise<T> {
+  return review && !isOver ? resumeInTurn(review, work) : work;
+}
+
+/** The replica of a scope. Top-level code waits here until a server has started, and in a command for ever. */
+export async function replicaOf({ link, load }: Scope): Promise<ReplicaContext> {
+  if (link.replica) return link.replica;
+  load?.held.push({ origin: new Error() });
+  return link.connected;
+}
+
+/** Makes a call that changes nothing. Where there is no API server to call, `lookUp` answers it. */
+export async function read(call: ApiCall, lookUp: (cluster: Cluster) => Promise<unknown>): Promise<unknown> {
+  const scope = currentScope() ?? untraced;
+  isSecretRead ||= /\/secrets\b/.test(call.path);
+  const context = scope.review ?? scope.reconcile;
+  if (context && !scope.link.replica) return copyJson(await lookUp(context.cluster));
+  return inTurn(scope, send(await replicaOf(scope), call));
+}
+
+/** Makes a call that changes something. If the scope may not write, it sends nothing and gives `assumed`. */
+export async function write(call: ApiCall, assumed: unknown): Promise<unknown> {
+  const scope = currentScope();
+  if (!scope) throw new Error(UNTRACED_WRITE);
+  const { link, review, reconcile, load } = scope;
+  isSecretRead ||= /\/secrets\b/.test(call.path);
+
+  const attempt = async (): Promise<unknown> => {
+    if (reconcile?.signal.aborted) {
+      throw failureWithoutAnswer(new LookupError('this replica no longer leads, so it may not write')) as unknown;
+    }
+    if (mayWrite(scope)) return inTurn(scope, send(link.replica!, call));
+    const { log } = review ?? reconcile ?? link.replica!;
+    const fields = { method: call.method, path: call.path };
+    if (review?.request.dryRun) log.debug(fields, 'would write; the request is a dry run');
+    else if (link.replica) log.info(fields, 'would write; the handler is not enforcing');
+    else log.warn(fields, 'would write; there is no cluster');
+    return assumed;
+  };
+  if (link.replica || review || reconcile) return attempt();
+
+  return new Promise((resolve) => {
+    let isAssumed = false;
+    const assume = (): typeof attempt => {
+      isAssumed = true;
+      resolve(assumed);
+      return attempt;
+    };
+    load?.held.push({ origin: new Error(), assume });
+    void link.connected.then(() => isAssumed || resolve(attempt()));
+  });
+}
+
+async function send({ callApi, log }: ReplicaContext, call: ApiCall): Promise<unknown> {
+  const answer = await callApi(call).catch((error: unknown) => {
+    throw failureWithoutAnswer(error) as unknown;
+  });
+  if (answer.status >= 200 && answer.status < 300) return copyJson(answer.body);
+  const failure = failureOf(answer);
+  // Log a lack of rights here, since many modules catch a failure and say little about it.
+  const { message } = errors.get(failure)!;
+  const reason = withAdviceToGrant(message);
+  if (reason !== message) log.warn({ reason }, 'a call of a Pepr module is forbidden');
+  throw failure as unknown;
+}

@@ -1,0 +1,46 @@
+import type { Handler } from '../contract/handler.js';
+import { behaviourOf } from './behaviour.js';
+import { Capability, handlerNameOf } from './capability.js';
+import type { Hooks } from './hooks.js';
+import { currentScope } from './scope.js';
+import { checkedConfig, setVariables, type ModuleConfig } from './settings.js';
+
+interface PackageJson {
+  description?: string;
+  pepr: ModuleConfig;
+}
+
+/** A Pepr module: capabilities in order, with their settings. Making one starts nothing. */
+export class PeprModule {
+  readonly config: ModuleConfig;
+  readonly capabilities: Capability[];
+  readonly hooks: Hooks;
+  /** One handler for each capability. They share the module's entry in `usher.yaml`. */
+  readonly handlers: Handler[];
+
+  constructor(
+    packageJson: PackageJson,
+    capabilities: Capability[] = [],
+    options: Hooks & { deferStart?: boolean } = {},
+  ) {
+    this.config = checkedConfig(packageJson?.pepr);
+    const stray = capabilities.findIndex((capability) => !(capability instanceof Capability));
+    if (stray >= 0) throw new Error(`item ${stray + 1} of the list given to PeprModule is not a Capability`);
+    setVariables(this.config);
+    this.hooks = options;
+    // A module with no capability may still have top-level code to run, which needs a handler to belong to.
+    this.capabilities = capabilities.length > 0 ? [...capabilities] : [new Capability({ name: this.config.uuid })];
+
+    const names = this.capabilities.map(({ spelling }) => handlerNameOf(spelling));
+    this.handlers = this.capabilities.map((capability, index) => ({
+      // Pepr lets two capabilities have one name.
+      name: names.indexOf(names[index]!) === index ? names[index]! : `${names[index]!.slice(0, 45)}-${index + 1}`,
+      description: capability.description,
+      setup: (_options, site) => behaviourOf(capability, site, this),
+    }));
+    currentScope()?.load?.modules.push(this);
+  }
+
+  /** Does nothing, since usher's server runs the module. It is there for modules that use `deferStart`. */
+  start = (): void => {};
+}

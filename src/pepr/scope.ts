@@ -1,0 +1,118 @@
+// Tells Pepr's globals (`K8s`, `fetch`, the Store) on whose behalf they are called: a review, a reconcile or neither.
+//
+// AsyncLocalStorage would do that, but before Node 24 it puts every promise job of the process in an asynchronous
+// scope, where the watchdog cannot stop a loop. So the scope is carried by V8's own promise hooks, and through timers.
+import { promiseHooks } from 'node:v8';
+import type { Context } from '../contract/context.js';
+import type { ReconcileContext, ReplicaContext } from '../contract/controller.js';
+import type { KubeObject } from '../kube/objects.js';
+
+/** Leads from one handler to the replica that it runs on. Commands such as `usher check` never connect it. */
+export class Link {
+  replica: ReplicaContext | undefined;
+  /** Resolves once a server with a cluster has started the handler. */
+  readonly connected: Promise<ReplicaContext>;
+  #resolve!: (replica: ReplicaContext) => void;
+
+  constructor() {
+    this.connected = new Promise((resolve) => (this.#resolve = resolve));
+  }
+
+  connect(replica: ReplicaContext): void {
+    this.replica = replica;
+    this.#resolve(replica);
+  }
+}
+
+/** A call that a module's top-level code has made, and that waits for a server. */
+export interface HeldCall {
+  /** An error that was made at the call, for its stack. */
+  origin: Error;
+  /** For a write: lets the caller go on as if it had succeeded. Gives the function that makes it later. */
+  assume?: () => () => Promise<unknown>;
+}
+
+/** What is known of a handler's file while its top-level code runs. */
+export interface Load {
+  /** Whether the code calls `new PeprModule`. */
+  isModule: boolean;
+  held: HeldCall[];
+  /** Each `PeprModule` that the code has made. */
+  modules: object[];
+}
+
+/** On whose behalf a module's code runs. With only a `link`, it is the work of a replica, such as a Store's listener. */
+export interface Scope {
+  link: Link;
+  review?: Context<KubeObject>;
+  /** Set once the action of the review has ended. What it left running still has this scope. */
+  isOver?: boolean;
+  reconcile?: ReconcileContext;
+  /** Set for top-level code, and for all that it starts. */
+  load?: Load;
+}
+
+let current: Scope | undefined;
+let isTracking = false;
+
+/** The scope of the running code. There is none in a callback of Node's own, such as a socket's listener. */
+export function currentScope(): Scope | undefined {
+  return current;
+}
+
+/** Calls a module's code. The scope holds after each `await` and in each timer that the code starts. */
+export function runIn<T>(scope: Scope, work: () => T): T {
+  if (!isTracking) startTracking();
+  const outer = current;
+  current = scope;
+  try {
+    return work();
+  } finally {
+    current = outer;
+  }
+}
+
+/** Whether a write in this scope may really be made. Ask at the call, since the mode can change. */
+export function mayWrite({ link: { replica }, review, reconcile }: Scope): boolean {
+  return replica !== undefined && !replica.isDryRun && !review?.request.dryRun && !reconcile?.isDryRun;
+}
+
+const SCOPE = Symbol('scope');
+type Tracked = Promise<unknown> & { [SCOPE]?: Scope };
+
+function startTracking(): void {
+  isTracking = true;
+  promiseHooks.createHook({
+    init(promise: Tracked) {
+      if (current) promise[SCOPE] = current;
+    },
+    before(promise: Tracked) {
+      current = promise[SCOPE];
+    },
+    after() {
+      current = undefined;
+    },
+  });
+  for (const name of ['setTimeout', 'setInterval', 'setImmediate', 'queueMicrotask']) carryThrough(globalThis, name);
+  carryThrough(process, 'nextTick');
+}
+
+type Callback = (...args: unknown[]) => unknown;
+
+/** Replaces a function that schedules a callback with one that runs the callback in the caller's scope. */
+function carryThrough(holder: object, name: string): void {
+  const schedule = Reflect.get(holder, name) as Callback;
+  function scheduleInScope(callback: unknown, ...rest: unknown[]): unknown {
+    const scope = current;
+    if (!scope || typeof callback !== 'function') return schedule(callback, ...rest);
+    function inScope(this: unknown, ...args: unknown[]): unknown {
+      return runIn(scope!, () => (callback as Callback).apply(this, args));
+    }
+    const timer = schedule(inScope, ...rest);
+    // A timer of top-level code must not keep a command such as `usher check` from ending.
+    if (scope.load) (timer as Partial<NodeJS.Timeout> | undefined)?.unref?.();
+    return timer;
+  }
+  // Inherit from the original, which tells `util.promisify` how to treat it.
+  Reflect.set(holder, name, Object.setPrototypeOf(scheduleInScope, schedule));
+}
