@@ -1,4 +1,5 @@
-import { containersOf, defineHandler, defineRule, kinds, type Finding, type Pod } from '../src/sdk.js';
+import { defineHandler, defineRule, type Finding, type Pod } from '../src/sdk.js';
+import { imagesByUser, imagesOf, POD_IMAGE_MATCHES, type ImageUse } from './pod-images.js';
 
 interface Options {
   prefixes: string[];
@@ -29,7 +30,7 @@ export const imagePrefix = defineHandler<Options>({
     checks: {},
     rules: [
       defineRule({
-        match: [kinds.Pod, { ...kinds.Pod, subresource: 'ephemeralcontainers' }],
+        match: POD_IMAGE_MATCHES,
         // No other subresource changes an image, so a resize or a binding need not wait for this rule.
         exact: true,
         validate({ object, oldObject }) {
@@ -45,37 +46,11 @@ export const imagePrefix = defineHandler<Options>({
 
 function* findingsOn(untrusted: ImageUse[], stored: Pod | undefined, trusted: string): Generator<Finding, void> {
   // An image that the stored Pod already has is not judged again, so an old Pod can be labelled and debugged.
-  const running = new Map(imagesOf(stored).map(({ user, image }) => [user, image]));
+  const running = imagesByUser(stored);
   for (const { user, image, field, container } of untrusted) {
     if (running.get(user) === image) continue;
     yield { field, container, message: `untrustworthy image ${image || '(none)'} in ${user}; use one from ${trusted}` };
   }
-}
-
-interface ImageUse {
-  image: string;
-  /** What uses the image, such as `container app` or `volume data`. */
-  user: string;
-  field: string;
-  container?: string;
-}
-
-function imagesOf(pod: Pod | undefined): ImageUse[] {
-  const uses: ImageUse[] = containersOf(pod).map(({ container: { name, image }, field }) => ({
-    image: image ?? '',
-    user: `container ${name}`,
-    field: `${field}.image`,
-    container: name ?? undefined,
-  }));
-  pod?.spec?.volumes?.forEach((volume, index) => {
-    if (!volume?.image) return;
-    uses.push({
-      image: volume.image.reference ?? '',
-      user: `volume ${volume.name}`,
-      field: `spec.volumes[${index}].image.reference`,
-    });
-  });
-  return uses;
 }
 
 /**

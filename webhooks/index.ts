@@ -3,6 +3,7 @@ import type { Handler } from '../src/sdk.js';
 /** The built-in handlers by name. Each is imported only when a configuration lists it. */
 export const builtIns: Record<string, () => Promise<Handler>> = {
   'image-prefix': async () => (await import('./image-prefix.js')).imagePrefix,
+  'verify-image': async () => (await import('./verify-image/index.js')).verifyImage,
   'ephemeral-storage': async () => (await import('./ephemeral-storage.js')).ephemeralStorage,
   'delete-confirmation': async () => (await import('./delete-confirmation.js')).deleteConfirmation,
   'prevent-delete': async () => (await import('./prevent-delete.js')).preventDelete,

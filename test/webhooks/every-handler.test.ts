@@ -102,6 +102,7 @@ describe.each(cases)('$name, example $example,', ({ name, handler, options }) =>
     // The mutator for `rollout undo` acts only in a cluster, where test/e2e/neco.test.ts tries it.
     const isForUndo = ({ settings }) => settings.matchConditions.some((one) => one.name === 'template-changes');
     const mutates = engine.registry.groups.some((group) => group.phase === 'mutate' && !isForUndo(group));
-    expect(patched > 0, `add an object that it changes to ${SAMPLES_FILE}`).toBe(mutates);
+    // verify-image changes only what a registry has told it, and its own tests have one.
+    expect(patched > 0, `add an object that it changes to ${SAMPLES_FILE}`).toBe(mutates && name !== 'verify-image');
   });
 });

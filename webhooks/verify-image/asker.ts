@@ -1,0 +1,32 @@
+// Lets one review ask about its images, and stop waiting in time to give what it has learnt.
+import type { Context, Pod } from '../../src/sdk.js';
+import type { Asker } from './inspector.js';
+import { readKeyring, type Keyring, type SecretWatch } from './registry/pull-secrets.js';
+
+/** How long before the deadline a review stops waiting. One slow image then fails alone, and an exception can name it. */
+const MARGIN_MILLISECONDS = 250;
+
+export async function withAsker<Result>(
+  context: Context<Pod>,
+  pullSecrets: SecretWatch[],
+  work: (asker: Asker) => Promise<Result>,
+): Promise<Result> {
+  const { namespace = '', cluster, fetch, signal, millisecondsLeft } = context;
+  let leave!: () => void;
+  const leaving = new Promise<void>((resolve) => (leave = () => resolve()));
+  const timer = setTimeout(leave, Math.max(millisecondsLeft - MARGIN_MILLISECONDS, millisecondsLeft / 2));
+  signal.addEventListener('abort', leave);
+
+  let keyring: Promise<Keyring> | undefined;
+  try {
+    return await work({
+      namespace,
+      leaving,
+      request: fetch.requestDetached,
+      keyring: () => (keyring ??= readKeyring(pullSecrets, cluster)),
+    });
+  } finally {
+    clearTimeout(timer);
+    signal.removeEventListener('abort', leave);
+  }
+}

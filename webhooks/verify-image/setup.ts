@@ -1,0 +1,39 @@
+import { defineRule, type Behaviour, type Pod, type Site } from '../../src/sdk.js';
+import { POD_IMAGE_MATCHES } from '../pod-images.js';
+import { Inspector } from './inspector.js';
+import type { Options } from './options.js';
+import { pinImages, validateImages } from './pod.js';
+import { hostsOf } from './registry/hosts.js';
+import { watchOnSecret } from './registry/pull-secrets.js';
+import { loadRules } from './rules.js';
+
+export async function setUp(options: Options, site: Site): Promise<Behaviour> {
+  const rules = await loadRules(options, site);
+  const { originOf, allowedHosts, plainHttpHosts } = hostsOf(options, rules);
+  const pullSecrets = options.pullSecrets.map((written) => {
+    const [name = '', namespace = site.namespace] = written.split('/').reverse();
+    return watchOnSecret(namespace, name);
+  });
+  const inspector = new Inspector(originOf);
+  // In `warn` and `audit` mode no digest is added, so its absence says nothing of what `enforce` would do.
+  const needsDigest = options.pin && !site.softenedBy.includes('mode');
+  const policy = { rules, inspector, pullSecrets, needsDigest };
+  return {
+    checks: {},
+    allowedHosts,
+    plainHttpHosts,
+    watches: pullSecrets,
+    metrics: [inspector.verifications],
+    rules: [
+      defineRule<Pod>({
+        match: POD_IMAGE_MATCHES,
+        // The mutator is for updates too, since they can change an image.
+        operations: ['CREATE', 'UPDATE'],
+        // No other subresource changes an image, so a resize or a binding need not wait for this rule.
+        exact: true,
+        ...(options.pin && { mutate: (context) => pinImages(context, policy) }),
+        validate: (context) => validateImages(context, policy),
+      }),
+    ],
+  };
+}
