@@ -55,19 +55,21 @@ function check({ detail: { user, action } }: Question<ResourceAction | { path: s
 }
 
 export const AUTHORIZER: Functions = {
-  'Authorizer.serviceAccount(string, string): dyn': serviceAccount,
-  'Authorizer.path(string): dyn': ({ user }: Authorizer, path: string) =>
+  'Authorizer.serviceAccount(string, string): Authorizer': serviceAccount,
+  'Authorizer.path(string): PathCheck': ({ user }: Authorizer, path: string) =>
     question('PathCheck', user, { path: required('path', path) }),
-  'Authorizer.group(string): dyn': ({ user }: Authorizer, group: string) => question('GroupCheck', user, group),
-  'GroupCheck.resource(string): dyn': ({ detail: { user, action: group } }: Question<string>, resource: string) =>
-    question('ResourceCheck', user, { group, resource: required('resource', resource) }),
-  'ResourceCheck.subresource(string): dyn': setter('subresource'),
-  'ResourceCheck.namespace(string): dyn': setter('namespace'),
-  'ResourceCheck.name(string): dyn': setter('name'),
-  'ResourceCheck.fieldSelector(string): dyn': setter('fieldSelector'),
-  'ResourceCheck.labelSelector(string): dyn': setter('labelSelector'),
-  'ResourceCheck.check(string): dyn': check,
-  'PathCheck.check(string): dyn': check,
+  'Authorizer.group(string): GroupCheck': ({ user }: Authorizer, group: string) => question('GroupCheck', user, group),
+  'GroupCheck.resource(string): ResourceCheck': (
+    { detail: { user, action: group } }: Question<string>,
+    resource: string,
+  ) => question('ResourceCheck', user, { group, resource: required('resource', resource) }),
+  'ResourceCheck.subresource(string): ResourceCheck': setter('subresource'),
+  'ResourceCheck.namespace(string): ResourceCheck': setter('namespace'),
+  'ResourceCheck.name(string): ResourceCheck': setter('name'),
+  'ResourceCheck.fieldSelector(string): ResourceCheck': setter('fieldSelector'),
+  'ResourceCheck.labelSelector(string): ResourceCheck': setter('labelSelector'),
+  'ResourceCheck.check(string): Decision': check,
+  'PathCheck.check(string): Decision': check,
   'Decision.allowed(): bool': ({ detail }: Decision) => detail.get('allowed')!,
   'Decision.reason(): string': ({ detail }: Decision) => detail.get('reason')!,
   'Decision.errored(): bool': ({ detail }: Decision) => detail.get('error') !== '',

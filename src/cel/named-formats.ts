@@ -59,9 +59,9 @@ const VALIDATORS: Record<string, Validate> = {
 const FORMATS = new Map(Object.entries(VALIDATORS).map(([name, each]) => [name, new Opaque('Format', name, each)]));
 
 export const NAMED_FORMATS: Functions = {
-  ...Object.fromEntries([...FORMATS].map(([name, format]) => [`format::${name}(): dyn`, () => format])),
-  'format::named(string): dyn': (name: string) => Optional.of(FORMATS.get(name)),
-  'Format.validate(string): dyn': ({ detail: validate }: Format, text: string) => {
+  ...Object.fromEntries([...FORMATS].map(([name, format]) => [`format::${name}(): Format`, () => format])),
+  'format::named(string): optional_type': (name: string) => Optional.of(FORMATS.get(name)),
+  'Format.validate(string): optional_type': ({ detail: validate }: Format, text: string) => {
     spend(VALIDATE_STEPS);
     const mistakes = validate(text);
     return Optional.of(mistakes.length > 0 ? mistakes : undefined);

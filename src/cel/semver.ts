@@ -71,8 +71,8 @@ function compareVersions(a: Semver, b: Semver): number {
 const numberAt = ({ detail }: Semver, index: number): bigint => BigInt.asIntN(64, detail.core[index]!);
 
 export const SEMVER: Functions = {
-  'semver(string): dyn': semver,
-  'semver(string, bool): dyn': semver,
+  'semver(string): Semver': semver,
+  'semver(string, bool): Semver': semver,
   'isSemver(string): bool': isSemver,
   'isSemver(string, bool): bool': isSemver,
   'Semver.major(): int': (version: Semver) => numberAt(version, 0),

@@ -160,7 +160,7 @@ export function contentOf(optional: Optional): Value | undefined {
 }
 
 /** Kubernetes' own types, which it does not compare with a value of another type. */
-const EXCLUSIVE_TYPES = ['Quantity', 'URL', 'IP', 'CIDR'];
+const EXCLUSIVE_TYPES = ['Quantity', 'URL', 'IP', 'CIDR', 'Semver', 'Format'];
 
 /** `undefined` for values that cannot be compared. As members of lists or maps, those count as equal. */
 export function equals(a: Value | undefined, b: Value | undefined): boolean | undefined {

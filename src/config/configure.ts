@@ -152,6 +152,7 @@ async function configureHandler(
     env,
     log,
     softenedBy: whatSoftens(item, mode, surroundings),
+    permissions: permissions ?? [],
     readManifests: (paths, isWanted) =>
       readManifests(
         paths.map((path) => resolve(directory, path)),

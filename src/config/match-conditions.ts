@@ -4,17 +4,12 @@ import type { MatchCondition } from '../admission/upkeep.js';
 import { compile } from '../cel/compile.js';
 import { describe } from '../cel/compiler/types.js';
 import { CompileError } from '../cel/errors.js';
+import { CONDITION_DECLARATIONS } from '../cel/match-conditions.js';
 import { parse } from '../cel/syntax/parse.js';
 import { dottedNameOf } from '../cel/syntax/tree.js';
 
-const DECLARATIONS = { globals: ['object', 'oldObject', 'namespaceObject', 'request'] };
-
 /** The errors for CEL that Kubernetes has and usher's evaluator lacks. Only the API server can judge such a condition. */
-const BEYOND_USHER = [
-  /^usher does not support|^format\(\)/,
-  /^usher has no function (format\.|lists\.range|semver|isSemver|\.(distinct|flatten|reverse|slice|sort|sortBy)\()/,
-  /^usher has no function \.(major|minor|patch|validate)\(/,
-];
+const BEYOND_USHER = /^usher does not support (?!Kyverno)|^format\(\)/;
 
 const QUALIFIED_NAME = /^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?\/)?[a-zA-Z0-9]([-\w.]{0,61}[a-zA-Z0-9])?$/;
 
@@ -38,13 +33,13 @@ function mistakeInName(name: string, earlier: string[]): string | undefined {
 
 function mistakeInExpression(expression: string): string | undefined {
   try {
-    const { type } = compile(expression, DECLARATIONS);
+    const { type } = compile(expression, CONDITION_DECLARATIONS);
     // The API server refuses `dyn` too. Only of a plain field is it certain that the API server knows no more.
     const isRefused = type.name === 'dyn' ? dottedNameOf(parse(expression)) !== undefined : type.name !== 'bool';
     if (isRefused) return `gives ${describe(type)}, but must give bool; compare it with a value`;
     return undefined;
   } catch (error) {
     if (!(error instanceof CompileError)) throw error;
-    return BEYOND_USHER.some((pattern) => pattern.test(error.message)) ? undefined : error.message;
+    return BEYOND_USHER.test(error.message) ? undefined : error.message;
   }
 }

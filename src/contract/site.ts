@@ -1,5 +1,6 @@
 import type { Unstructured } from '../kube/objects.js';
 import type { Log } from './context.js';
+import type { Permission } from './install.js';
 
 /** Where a handler is installed. It is the second argument of `setup`. */
 export interface Site {
@@ -18,6 +19,8 @@ export interface Site {
    * something else enforce its rules, such as the API server, must take them into account itself.
    */
   softenedBy: ('mode' | 'exceptions' | 'allowExisting' | 'namespaceSelector' | 'objectSelector')[];
+  /** What the administrator grants under `permissions` in its entry, beyond what the handler declares. */
+  permissions: Permission[];
   /**
    * Reads the Kubernetes objects in files and folders, as `usher check` does. A repeated key is an error, since it
    * would drop a part of a policy unseen. Take the paths from options with the schema `format: 'manifests'`.

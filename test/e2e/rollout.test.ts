@@ -28,7 +28,7 @@ const FILES = {
   'typo.ts': `
     import { defineHandler, kinds } from 'kube-usher';
     export default defineHandler({
-      name: 'typo', match: kinds.Secret, matchConditions: [{ name: 'a', expression: 'authorizer.alowed()' }], validate() {},
+      name: 'typo', match: kinds.Secret, matchConditions: [{ name: 'a', expression: 'dyn(true)' }], validate() {},
     });`,
 };
 const OLD = { 'replica-count': {}, './guard.ts': {} };
@@ -164,7 +164,9 @@ test('a replica whose configuration is invalid does not start, and the others go
   await cluster.kubectl('set env deployment/usher -n usher-system USHER_MODE_GAURD-');
 
   await apply({ ...NEW, './typo.ts': {} });
-  await expect(node.startPod()).rejects.toThrow(/exited with 2: the API server refuses these rules: .*alowed/s);
+  await expect(node.startPod()).rejects.toThrow(
+    /exited with 2: the API server refuses these rules: .*must evaluate to bool/s,
+  );
   expect([await write('good'), await write('bad')]).toEqual(['good: stored', 'bad: denied']);
   await apply(NEW);
 });

@@ -71,8 +71,8 @@ describe('a running sandbox', () => {
     [
       'a rule that the API server refuses',
       'rule.ts',
-      handler("matchConditions: [{ name: 'bad', expression: 'authorizer.alowed()' }]"),
-      "undeclared reference to 'alowed'",
+      handler("matchConditions: [{ name: 'bad', expression: 'dyn(true)' }]"),
+      'must evaluate to bool',
     ],
     [
       'a handler that cannot start',

@@ -71,6 +71,7 @@ test('a condition that only a cluster can evaluate is taken to be true, with a n
   const notes = ['only a cluster can evaluate the match condition c0; it is taken to be true'];
   expect(await judged([mayGet])).toEqual({ ...CALLED, notes });
   expect(await judged([mayGet, 'false'])).toEqual(SKIPPED);
+  expect(await judged([`object.data.key == "other" && ${mayGet}`])).toEqual(SKIPPED);
 });
 
 test("a validator's condition sees what the mutators did", async () => {

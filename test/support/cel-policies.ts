@@ -22,6 +22,14 @@ export const policyOf = (name, { validations, ...spec }) => ({
   },
 });
 
+/** The same as a ValidatingPolicy of Kyverno that denies. With a `namespace`, it is the namespaced twin. */
+export const kyvernoPolicyOf = (name, spec, namespace) => ({
+  apiVersion: 'policies.kyverno.io/v1',
+  kind: namespace ? 'NamespacedValidatingPolicy' : 'ValidatingPolicy',
+  metadata: { name, namespace },
+  spec: { validationActions: ['Deny'], ...policyOf(name, spec).spec },
+});
+
 export const bindingOf = (policyName, spec = {}, name = policyName) => ({
   apiVersion,
   kind: 'ValidatingAdmissionPolicyBinding',

@@ -8,6 +8,8 @@ export const GOOD_CONDITIONS = [
   'request.options.force == true',
   'object.items.all(request, request.kind == 1)',
   'authorizer.group("").resource("pods").check("get").allowed()',
+  '!authorizer.requestResource.subresource("status").check("update").allowed()',
+  'isSemver(request.name) && !format.dns1123Label().validate(request.name).hasValue()',
   'object.spec.ratio > .5',
 ];
 
@@ -22,6 +24,12 @@ export const BAD_CONDITIONS = [
   ['request.name', 'gives string, but must give bool; compare it with a value'],
   ['object.spec.paused', 'gives dyn, but must give bool; compare it with a value'],
   ['request.name.startswith("a")', 'usher has no function .startswith() that takes 1 argument'],
-  ['obj.kind == "a"', 'obj is not defined; use one of: object, oldObject, namespaceObject, request'],
+  ['obj.kind == "a"', 'obj is not defined; use one of: object, oldObject, namespaceObject, request, authorizer'],
+  ['authorizer.alowed()', 'usher has no function .alowed() that takes 0 arguments'],
+  ['authorizer.group("").check("get").allowed()', 'check cannot be applied to GroupCheck, string'],
+  ['authorizer.requestResource.check("get")', 'gives Decision, but must give bool; compare it with a value'],
+  ['authorizer.request.check("get").allowed()', 'authorizer has no field request; '],
+  ['base64.encode(b"a") == ""', "only Kyverno's ValidatingPolicy and MutatingPolicy have base64.encode()"],
+  ['jsonpatch.escapeKey("a") == ""', 'only a mutation has jsonpatch.escapeKey()'],
   ['request.name ==', 'syntax error at its end'],
 ];

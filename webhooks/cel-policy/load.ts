@@ -18,6 +18,7 @@ export async function loadPolicies({ paths, skipUnsupported }: Options, site: Si
   const library = new Library(paths, site);
   const sources = (await library.policyFiles()).filter((source) => !isStatusStub(source));
   const all = (await readPolicies(sources, library)).map(withoutIdleMatches);
+  for (const { program } of all) program.checkPermissions(site.permissions);
 
   const refused = sources.filter(({ complaints }) => complaints.length > 0);
   const mistakes = [...library.errors, ...(skipUnsupported ? [] : describeRefused(refused))];

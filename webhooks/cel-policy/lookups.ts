@@ -4,27 +4,22 @@ import {
   carriesSecret,
   hasStatus,
   holdsSecret,
-  kinds,
   LookupError,
   type Cluster,
   type Context,
   type Permission,
-  type Resource,
 } from '../../src/sdk.js';
 import type { Expression } from '../../src/cel/compile.js';
-import type { ImpureCall } from '../../src/cel/libraries.js';
+import { CelError } from '../../src/cel/errors.js';
 import { withAnswers, type Lookup } from '../../src/cel/lookups.js';
-import { isApiVersion, isResourceName } from '../../src/cel/kyverno/resource.js';
 import { fromJson, type Value } from '../../src/cel/values.js';
+import { outsideNamespace, permissionFor, resourceOf } from './permissions.js';
 
 /** How many different lookups a policy may make for one request. Each costs a call and one more evaluation. */
 const MAX_LOOKUPS = 32;
 
-const ACCESS_REVIEWS: Permission = {
-  apiGroups: ['authorization.k8s.io'],
-  resources: ['subjectaccessreviews'],
-  verbs: ['create'],
-};
+/** The result of an expression whose lookup failed. Its message is safe to show. */
+export class FailedLookup extends CelError {}
 
 /** What an evaluation has been told so far. */
 export interface Told {
@@ -65,34 +60,11 @@ export class PolicyLookups {
     this.#hasLookups ||= makesLookups(expression);
     for (const call of expression.impureCalls) {
       for (const literal of call.literals) this.#literals.add(literal);
-      if (call.name === '.check') {
-        this.asksAuthorizer = true;
-        this.permissions.push(ACCESS_REVIEWS);
-      } else if (call.name.startsWith('resource.')) {
-        const mistake = this.#addRead(call);
-        if (mistake) return mistake;
-      }
+      this.asksAuthorizer ||= call.name === '.check';
+      const needed = permissionFor(call, this.#namespace);
+      if (typeof needed === 'string') return needed;
+      if (needed) this.permissions.push(needed);
     }
-    return undefined;
-  }
-
-  #addRead({ name: called, literals }: ImpureCall): string | undefined {
-    const texts = literals.map((literal) => (typeof literal === 'string' ? literal : undefined));
-    if (this.#namespace !== undefined) texts.splice(2, 0, this.#namespace);
-    const [apiVersion, plural, namespace, name] = texts;
-    if (apiVersion === undefined || plural === undefined) return undefined;
-    if (!isApiVersion(apiVersion)) return `${called} takes an apiVersion such as apps/v1, not "${apiVersion}"`;
-    if (!isResourceName(plural)) return `${called} takes a plural in lower case, such as configmaps, not "${plural}"`;
-    const { group, scope } = resourceOf(apiVersion, plural);
-    if (this.#namespace !== undefined && scope === 'Cluster') return outsideNamespace(plural);
-    const isGet = called.toLowerCase() === 'resource.get';
-    this.permissions.push({
-      apiGroups: [group],
-      resources: [plural],
-      verbs: [isGet ? 'get' : 'list'],
-      ...(isGet && name && { resourceNames: [name] }),
-      ...(namespace && scope !== 'Cluster' && { namespace }),
-    });
     return undefined;
   }
 
@@ -101,7 +73,7 @@ export class PolicyLookups {
    * start afresh each time, with a new budget and no remembered variables, and change nothing outside itself.
    *
    * An expression whose lookup failed throws a `LookupError`, whose message is safe to show. CEL cannot absorb it.
-   * `evaluate` may catch it, to treat it as the error of that one expression. It must let any other error pass.
+   * `evaluate` may turn that into a `FailedLookup`. It must let any other error pass.
    */
   run<T>(context: Context, evaluate: (told: Told) => T): T | Promise<T> {
     return this.#hasLookups
@@ -184,15 +156,4 @@ async function ask(cluster: Cluster, lookup: Lookup, ownNamespace: string | unde
   // The API server's order, so that a verdict does not depend on where the list came from.
   const keyOf = ({ metadata }: (typeof objects)[number]): string => `${metadata?.namespace}/${metadata?.name}`;
   return objects.toSorted((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
-}
-
-/** With its kind and scope, if it is built in. */
-function resourceOf(apiVersion: string, resource: string): Resource {
-  const [version = '', group = ''] = apiVersion.split('/').reverse();
-  const builtIn = Object.values(kinds).find((kind) => kind.group === group && kind.resource === resource);
-  return { group, version, resource, kind: builtIn?.kind, scope: builtIn?.scope };
-}
-
-function outsideNamespace(plural: string): string {
-  return `a namespaced policy cannot read ${plural}, which are in no namespace; make the policy cluster-wide`;
 }

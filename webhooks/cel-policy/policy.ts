@@ -87,8 +87,9 @@ export interface Remark {
    * - `error`: a condition, a validation or a mutation could not be evaluated.
    * - `note`: something to record, such as an audit annotation.
    * - `grave error`: an error that the failure policy alone decides on, whatever the action.
+   * - `undecided`: a lookup failed. That says nothing about the object, so it counts as a failure of the rule.
    */
-  type: 'failed' | 'error' | 'note' | 'grave error';
+  type: 'failed' | 'error' | 'note' | 'grave error' | 'undecided';
   message: string;
   reason?: Finding['reason'];
 }

@@ -1,5 +1,6 @@
 // Compiles and evaluates the expressions of one policy.
-import { carriesSecret, shorten, type KubeObject } from '../../src/sdk.js';
+import { carriesSecret, LookupError, shorten, type KubeObject, type Permission } from '../../src/sdk.js';
+import { authorizerValue } from '../../src/cel/authorizer.js';
 import { Budget } from '../../src/cel/budget.js';
 import { compile, type Expression } from '../../src/cel/compile.js';
 import { CelError, CompileError } from '../../src/cel/errors.js';
@@ -7,7 +8,8 @@ import { namespaceValue, objectValue, paramsValue, requestValue } from '../../sr
 import { fromJson, Opaque, type Value } from '../../src/cel/values.js';
 import type { Awaitable } from './awaitable.js';
 import { withoutValues } from './errors.js';
-import { makesLookups, PolicyLookups, type Told } from './lookups.js';
+import { FailedLookup, makesLookups, PolicyLookups, type Told } from './lookups.js';
+import { undeclaredIn } from './permissions.js';
 import type { Remark, Subject } from './policy.js';
 import type { Named } from './schema.js';
 import type { Path, Source } from './source.js';
@@ -48,6 +50,11 @@ export interface Evaluation {
   forgetVariables(this: void): void;
 }
 
+/** The type of the remark on an expression's error: `otherwise`, unless a lookup failed. */
+export function remarkTypeOf(error: CelError, otherwise: Remark['type'] = 'error'): Remark['type'] {
+  return error instanceof FailedLookup ? 'undecided' : otherwise;
+}
+
 /** The compiled expressions of one policy. Its reader adds the conditions and variables, and then compiles the rest. */
 export class Program {
   /** The globals that any expression reads, and `request.FIELD` for the fields of the request. */
@@ -57,6 +64,7 @@ export class Program {
   readonly #options: ProgramOptions;
   readonly #globals = ['object', 'oldObject', 'request', 'namespaceObject'];
   readonly #conditions: Expression[] = [];
+  readonly #withLookups: { path: Path; expression: Expression }[] = [];
   readonly #variables = new Map<string, Expression>();
   /** The mistakes in variables that count only once something reads the variable, by `variables.NAME`. */
   readonly #unreadMistakes = new Map<string, [path: Path, mistake: string]>();
@@ -67,6 +75,8 @@ export class Program {
     this.lookups = new PolicyLookups(options.namespace);
     if (options.hasParams) this.#globals.push('params');
     if (options.dialect === 'kyverno') this.#globals.push('exceptions');
+    // The authorizer would tell a namespaced policy about other namespaces.
+    if (options.namespace === undefined) this.#globals.push('authorizer');
   }
 
   /** `path` leads to the list in the source. The conditions can read the variables that were added before them. */
@@ -120,11 +130,20 @@ export class Program {
       }
       const mistake = this.lookups.add(expression);
       if (mistake) this.#source.complain(path, mistake);
+      if (makesLookups(expression)) this.#withLookups.push({ path, expression });
       return expression;
     } catch (error) {
       if (!(error instanceof CompileError)) throw error;
       const quoted = shorten(text.trim().replace(/\s+/g, ' '), QUOTED_LENGTH);
       return `${error.message} (in: ${quoted})`;
+    }
+  }
+
+  /** Complains of each lookup whose RBAC can neither be derived nor is among the `declared` permissions. */
+  checkPermissions(declared: Permission[]): void {
+    for (const { path, expression } of this.#withLookups) {
+      const mistake = undeclaredIn(expression, declared);
+      if (mistake) this.#source.complain(path, mistake);
     }
   }
 
@@ -148,18 +167,29 @@ export class Program {
       params: paramsValue(params),
       namespaceObject,
       exceptions: NO_EXCEPTIONS,
+      authorizer: reads.has('authorizer') ? authorizerValue(request) : null,
       variables: new Opaque('variables', '', (name: string): Value => {
-        if (!results.has(name)) results.set(name, evaluate(this.#variables.get(name)!));
+        if (!results.has(name)) results.set(name, this.#variables.get(name)!.evaluate(globals, budget));
         const result = results.get(name) as Value | CelError;
         if (!(result instanceof CelError)) return result;
         throw new CelError(`composited variable "${name}" fails to evaluate: ${result.message}`);
       }),
     };
-    const evaluate: Evaluation['evaluate'] = (expression) => expression.evaluate(globals, budget);
+    const evaluate: Evaluation['evaluate'] = (expression) => {
+      try {
+        return expression.evaluate(globals, budget);
+      } catch (error) {
+        // A failed lookup becomes a result only here, outside all variables, so that nothing can absorb it.
+        if (error instanceof LookupError) return new FailedLookup(error.message);
+        throw error;
+      }
+    };
     const mayHoldSecret: Evaluation['mayHoldSecret'] = (expression) =>
       told.secret && this.#withVariables(expression).some(makesLookups);
-    const describe: Evaluation['describe'] = (expression, { message }) => {
-      const isSecret = carriesSecret(request) || mayHoldSecret(expression);
+    const describe: Evaluation['describe'] = (expression, error) => {
+      const { message } = error;
+      if (error instanceof FailedLookup) return `could not decide: ${shorten(message, MAX_MESSAGE_BYTES)}`;
+      const isSecret = carriesSecret(request) || told.secret;
       const safe = isSecret ? withoutValues(message, 'a Secret') : this.#withoutOthersValues(message, expression);
       return `expression '${expression.source}' resulted in error: ${safe}`;
     };
@@ -168,15 +198,17 @@ export class Program {
       if (this.#conditions.length === 0) return undefined;
       if (this.#options.hidesNamespaceFromConditions) globals.namespaceObject = null;
       const errors: string[] = [];
+      let type: Remark['type'] = 'error';
       for (const condition of this.#conditions) {
         const result = evaluate(condition);
         // A condition that is false skips the policy, even if another one has an error.
         if (result === false) return [];
         if (result instanceof CelError) errors.push(describe(condition, result));
+        if (result instanceof FailedLookup) type = 'undecided';
       }
       globals.namespaceObject = namespaceObject;
       if (errors.length === 0) return undefined;
-      return [{ type: 'error', message: errors.length > 1 ? `[${errors.join(', ')}]` : errors[0]! }];
+      return [{ type, message: errors.length > 1 ? `[${errors.join(', ')}]` : errors[0]! }];
     };
     const setObject: Evaluation['setObject'] = (object) => {
       globals.object = objectValue(object);

@@ -69,6 +69,7 @@ function findingOf(policy: Policy, remark: Remark): Finding {
 
 function severityOf({ action, failurePolicy }: Policy, type: Remark['type']): Finding['severity'] {
   if (type === 'failed') return action;
+  if (type === 'undecided') return 'failure';
   // An error that the failure policy ignores is still recorded.
   if (type === 'note' || failurePolicy === 'Ignore') return 'audit';
   return type === 'error' ? action : 'violation';

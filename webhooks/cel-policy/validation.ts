@@ -3,7 +3,7 @@ import { shorten, type Finding } from '../../src/sdk.js';
 import type { Expression } from '../../src/cel/compile.js';
 import { CelError } from '../../src/cel/errors.js';
 import type { Policy, Remark } from './policy.js';
-import { MAX_MESSAGE_BYTES, type Evaluation, type Program } from './program.js';
+import { MAX_MESSAGE_BYTES, remarkTypeOf, type Evaluation, type Program } from './program.js';
 import type { Validations } from './schema.js';
 import type { Path } from './source.js';
 
@@ -40,7 +40,7 @@ export function compileValidations(program: Program, path: Path, spec: Validatio
     for (const validation of validations) {
       const { test, reason } = validation;
       const result = evaluate(test);
-      if (result instanceof CelError) remarks.push({ type: 'error', message: describe(test, result) });
+      if (result instanceof CelError) remarks.push({ type: remarkTypeOf(result), message: describe(test, result) });
       else if (result !== true) remarks.push({ type: 'failed', message: messageOf(validation, evaluation), reason });
     }
     for (const { key, value } of annotations) {
@@ -48,7 +48,7 @@ export function compileValidations(program: Program, path: Path, spec: Validatio
       if (typeof result !== 'string') {
         const error = result instanceof CelError ? result : new CelError('the result must be a string or null');
         // As in Kubernetes, the policy's action does not soften this error.
-        remarks.push({ type: 'grave error', message: describe(value, error) });
+        remarks.push({ type: remarkTypeOf(error, 'grave error'), message: describe(value, error) });
       } else if (result.trim()) {
         const text = mayHoldSecret(value) ? '(withheld, since it may quote a Secret)' : result.trim();
         remarks.push({ type: 'note', message: `${key}: ${shorten(text, MAX_MESSAGE_BYTES)}` });

@@ -15,7 +15,7 @@ import { overloadsOf, type Overload } from './overloads.js';
 import { BOOL, describe, DYN, eitherOf, mayBe, type Type } from './types.js';
 
 /** The functions whose second operand is a regular expression. */
-const TAKE_PATTERN = ['matches', '.matches', '.find', '.findAll'];
+const TAKE_PATTERN = ['matches', '.matches', '.find', '.findAll', 'regex.extract', 'regex.extractAll', 'regex.replace'];
 
 export function compileCall(node: Call, scope: Scope): Code {
   if (node.name === '==' || node.name === '!=') return compileEquality(node, scope);

@@ -1,8 +1,9 @@
 // The macros that loop over a list or a map, with one variable or with two.
 import { fail, spend } from '../budget.js';
 import { absorbed, CompileError, NO_OVERLOAD, type CelError } from '../errors.js';
+import { ORDERED_TYPES, sortedBy } from '../lists.js';
 import type { Call, Node } from '../syntax/tree.js';
-import { compare, typeOf, type CelMap, type Value } from '../values.js';
+import { typeOf, type CelMap, type Value } from '../values.js';
 import type { Code, Frame, Run, Scope } from './code.js';
 import { checkedKey } from './literals.js';
 import { compileCondition, type Condition } from './logic.js';
@@ -198,21 +199,12 @@ function merge(maps: Value[]): CelMap {
   return merged;
 }
 
-const ORDERED_TYPES = ['bool', 'bytes', 'double', 'duration', 'int', 'string', 'timestamp', 'uint'];
-
 function sortBy(loop: Loop): Code {
   const { body } = loop.mapping();
   if (!ORDERED_TYPES.some((name) => mayBe(body.type, name))) {
     throw new CompileError(`sortBy cannot order by ${describe(body.type)}`);
   }
   const keyedOf = collector(loop, undefined, (frame, item) => ({ item, key: body.run(frame) }));
-  const run: Run = (frame) => {
-    const keyed = keyedOf(frame);
-    const types = keyed.map(({ key }) => typeOf(key));
-    if (types[0] && !ORDERED_TYPES.includes(types[0])) fail('list elements must be comparable');
-    if (types.some((type) => type !== types[0])) fail('list elements must have the same type');
-    spend(keyed.length * Math.log2(keyed.length + 1));
-    return keyed.sort((a, b) => compare(a.key, b.key)).map(({ item }) => item);
-  };
+  const run: Run = (frame) => sortedBy(keyedOf(frame), ({ key }) => key).map(({ item }) => item);
   return { type: listOf(loop.firstType), run };
 }

@@ -4,13 +4,18 @@ import { CompileError } from '../errors.js';
 import type { Name, Node } from '../syntax/tree.js';
 import { Opaque } from '../values.js';
 import { constant, type Code, type Run, type Scope } from './code.js';
-import { DYN, mapOf, REQUEST, type Type } from './types.js';
+import { AUTHORIZER, DYN, mapOf, REQUEST, type Type } from './types.js';
 
 const TYPES = 'bool bytes double int list map null_type optional_type string type uint'.split(' ');
 
+const GLOBAL_TYPES = new Map([
+  ['request', REQUEST],
+  ['authorizer', AUTHORIZER],
+]);
+
 /** What to do about a global that this expression may not use. */
 const MISSING_GLOBALS = new Map([
-  ['authorizer', 'usher does not support authorizer; leave this policy to the API server'],
+  ['authorizer', 'a namespaced policy has no authorizer; make the policy cluster-wide'],
   ['params', 'params needs a spec.paramKind'],
   ['variables', 'write variables.NAME, and not in matchConditions'],
 ]);
@@ -38,7 +43,7 @@ export function compileName(node: Name, scope: Scope): Code {
     throw new CompileError(MISSING_GLOBALS.get(name) ?? `${name} is not defined; use one of: ${choices}`);
   }
   reads.add(name);
-  return { type: name === 'request' ? REQUEST : DYN, run: ({ globals }) => globals[name] ?? null };
+  return { type: GLOBAL_TYPES.get(name) ?? DYN, run: ({ globals }) => globals[name] ?? null };
 }
 
 /** `variables.NAME`. */

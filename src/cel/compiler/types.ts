@@ -39,6 +39,8 @@ export const REQUEST = recordOf({
   userInfo: recordOf({ username: STRING, uid: STRING, groups: listOf(STRING), extra: mapOf(listOf(STRING)) }),
 });
 
+export const AUTHORIZER: Type = { name: 'Authorizer', fields: { requestResource: { name: 'ResourceCheck' } } };
+
 export const JSON_PATCH: Type = { name: 'JSONPatch', fields: { op: STRING, path: STRING, from: STRING, value: DYN } };
 
 /** Whether a value of this type can be of the named one. */

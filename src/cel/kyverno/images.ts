@@ -47,8 +47,8 @@ function identifierWithSeparator({ detail: { tag, digest } }: Image): string {
 }
 
 export const IMAGES: Functions = {
-  'image(string): dyn': image,
-  'parseImageReference(string): dyn': image,
+  'image(string): Image': image,
+  'parseImageReference(string): Image': image,
   'isImage(string): bool': (text: string) => parse(text) !== undefined,
   'Image.registry(): string': ({ detail }: Image) => detail.registry,
   'Image.repository(): string': ({ detail }: Image) => detail.repository,

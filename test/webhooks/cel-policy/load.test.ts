@@ -9,10 +9,6 @@ const refusalOf = (starting) =>
   );
 
 test.each([
-  ["authorizer.path('/a').check('get').allowed()", 'does not support authorizer'],
-  ["isSemver('1.0.0')", 'no function isSemver()'],
-  ['format.dns1123Label().validate(object.a).hasValue()', 'no function format.dns1123Label()'],
-  ['object.a.distinct() == []', 'no function .distinct()'],
   ["object.a.format([1]) == ''", 'needs a literal template'],
   ["'%e'.format([1.0]) == ''", 'does not support %e'],
   ["'%.21f'.format([1.0]) == ''", 'at most %.20f'],

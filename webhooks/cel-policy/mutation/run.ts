@@ -6,7 +6,7 @@ import { kinds, sameJson, schemaOf, setOwn, type Unstructured } from '../../../s
 import { asPod } from '../autogen.js';
 import { andThen, type Awaitable } from '../awaitable.js';
 import type { Policy, Remark, Subject } from '../policy.js';
-import type { Evaluation, Program } from '../program.js';
+import { remarkTypeOf, type Evaluation, type Program } from '../program.js';
 import { applyMutation, FatalError, type Dialect, type Mutation, type Target } from './mutation.js';
 import { isTemplateToMutate, withPod } from './templates.js';
 
@@ -67,7 +67,7 @@ function runMutations({ mutations, failurePolicy }: Mutator, evaluation: Evaluat
     const after = result instanceof CelError ? result : attempt(() => apply(result));
     if (after instanceof CelError) {
       const isFatal = after instanceof FatalError;
-      remarks.push({ type: isFatal ? 'failed' : 'error', message: describe(mutation.expression, after) });
+      remarks.push({ type: isFatal ? 'failed' : remarkTypeOf(after), message: describe(mutation.expression, after) });
       // Kubernetes skips only the mutation whose error it ignores. Kyverno drops the whole policy.
       if (isFatal || failurePolicy === 'Fail' || !isKubernetes) return { object: target.object, remarks };
     } else if (after !== object) {
