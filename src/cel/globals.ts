@@ -1,4 +1,5 @@
 // What expressions see. A frozen object is converted once, however many policies read it.
+import { withFields } from '../base/json.js';
 import type { KubeObject } from '../kube/objects.js';
 import type { AdmissionRequest } from '../kube/request.js';
 import { fromJson, type Value } from './values.js';
@@ -41,17 +42,18 @@ export function paramsValue(params: KubeObject | undefined): Value {
 }
 
 /** `request`, with the fields that the API server always sets. A request made from a file lacks some. */
-export const requestValue = converter<AdmissionRequest>((request) => ({
-  ...request,
-  requestKind: request.requestKind ?? request.kind,
-  requestResource: request.requestResource ?? request.resource,
-  requestSubResource: request.requestSubResource ?? request.subResource,
-  dryRun: request.dryRun ?? false,
-  // Kubernetes leaves these three fields empty for a policy.
-  uid: '',
-  object: null,
-  oldObject: null,
-}));
+export const requestValue = converter<AdmissionRequest>((request) =>
+  withFields(request, {
+    requestKind: request.requestKind ?? request.kind,
+    requestResource: request.requestResource ?? request.resource,
+    requestSubResource: request.requestSubResource ?? request.subResource,
+    dryRun: request.dryRun ?? false,
+    // Kubernetes leaves these three fields empty for a policy.
+    uid: '',
+    object: null,
+    oldObject: null,
+  }),
+);
 
 /** `namespaceObject`, without the fields that Kubernetes withholds from a policy. */
 export const namespaceValue = converter<KubeObject>((namespace) => ({

@@ -2,6 +2,7 @@
 import { fail, spendOnText } from './budget.js';
 import { typeOf, type Functions, type Value } from './values.js';
 
+const BEYOND_ASCII = /[\u0080-\uffff]/;
 const SURROGATE = /[\ud800-\udbff]/;
 
 /** Something to index by code point: the text itself, unless it has characters that take two units. */
@@ -30,7 +31,7 @@ function search(method: 'indexOf' | 'lastIndexOf', text: string, part: string, f
 function split(text: string, separator: string, limit: bigint = -1n): string[] {
   if (limit === 0n) return [];
   const parts = separator === '' ? [...text] : text.split(separator);
-  if (limit < 0 || parts.length <= limit) return parts;
+  if (limit < 0n || parts.length <= limit) return parts;
   const rest = parts.splice(Number(limit) - 1);
   return [...parts, rest.join(separator)];
 }
@@ -79,8 +80,10 @@ export const STRINGS: Functions = {
   'string.indexOf(string, int): int': search.bind(undefined, 'indexOf'),
   'string.lastIndexOf(string): int': search.bind(undefined, 'lastIndexOf'),
   'string.lastIndexOf(string, int): int': search.bind(undefined, 'lastIndexOf'),
-  'string.lowerAscii(): string': (text: string) => text.replace(/[A-Z]+/g, (run) => run.toLowerCase()),
-  'string.upperAscii(): string': (text: string) => text.replace(/[a-z]+/g, (run) => run.toUpperCase()),
+  'string.lowerAscii(): string': (text: string) =>
+    BEYOND_ASCII.test(text) ? text.replace(/[A-Z]+/g, (run) => run.toLowerCase()) : text.toLowerCase(),
+  'string.upperAscii(): string': (text: string) =>
+    BEYOND_ASCII.test(text) ? text.replace(/[a-z]+/g, (run) => run.toUpperCase()) : text.toUpperCase(),
   'string.replace(string, string): string': replace,
   'string.replace(string, string, int): string': replace,
   'string.split(string): list': split,

@@ -80,8 +80,8 @@ const EMPTY_MAP: CelMap = new Map();
  * A JSON map whose members are converted when they are first read, so that a policy pays only for what it looks at.
  */
 class JsonMap extends Map<Value, Value> {
-  /** Absent once every member is converted. */
-  #json: Record<string, unknown> | undefined;
+  readonly #json: Record<string, unknown>;
+  #isConverted = false;
 
   constructor(json: Record<string, unknown>) {
     super();
@@ -89,17 +89,20 @@ class JsonMap extends Map<Value, Value> {
   }
 
   override get(key: Value): Value | undefined {
+    if (typeof key !== 'string') return undefined;
+    // Most reads end here. No object inherits a string or a boolean, so those need no further check.
+    const item = this.#json[key];
+    if (item === undefined || typeof item === 'string' || typeof item === 'boolean') return item;
+
     const known = super.get(key);
-    if (known !== undefined || typeof key !== 'string') return known;
-    const item = own(this.#json, key);
-    if (item === undefined) return undefined;
+    if (known !== undefined || !Object.hasOwn(this.#json, key)) return known;
     const value = fromJson(item);
     super.set(key, value);
     return value;
   }
 
   override has(key: Value): boolean {
-    return super.has(key) || (typeof key === 'string' && own(this.#json, key) !== undefined);
+    return typeof key === 'string' && own(this.#json, key) !== undefined;
   }
 
   override get size(): number {
@@ -131,13 +134,14 @@ class JsonMap extends Map<Value, Value> {
   }
 
   #convertAll(): void {
+    if (this.#isConverted) return;
     for (const key in this.#json) {
       // Each member is set anew, so that the order does not depend on which were read before.
       const value = this.get(key);
       super.delete(key);
       if (value !== undefined) super.set(key, value);
     }
-    this.#json = undefined;
+    this.#isConverted = true;
   }
 }
 

@@ -8,6 +8,7 @@ export function andThen<T, U>(value: Awaitable<T>, next: (value: T) => Awaitable
 
 /** The results for all items in one list. Each call starts only when the one before it has ended. */
 export function collectInTurn<T, U>(items: T[], call: (item: T) => Awaitable<U[]>): Awaitable<U[]> {
+  if (items.length === 1) return call(items[0]!);
   let all: Awaitable<U[]> = [];
   for (const item of items) {
     all = andThen(all, (earlier) => andThen(call(item), (more) => earlier.concat(more)));

@@ -64,18 +64,20 @@ function matchesRequest(filter: MatchResources, request: AdmissionRequest): bool
   const { group, version, resource } = (matchPolicy === 'Exact' && request.requestResource) || request.resource;
   const isNamespaced = Boolean(request.namespace) && !isAboutNamespace(request);
   const subresource = request.subResource ?? '';
-  const paths = subresource
-    ? [`${resource}/${subresource}`, `${resource}/*`, `*/${subresource}`, '*/*']
-    : [resource, '*', `${resource}/*`, '*/*'];
+  const isPath = (path: string): boolean => {
+    const slash = path.indexOf('/');
+    if (slash < 0) return subresource === '' && (path === resource || path === '*');
+    return [resource, '*'].includes(path.slice(0, slash)) && [subresource, '*'].includes(path.slice(slash + 1));
+  };
 
   // Under `Equivalent` any version will do: the API server has converted the object to one that was registered.
-  const fits = ({ scope = '*', resourceNames = [], ...rule }: ResourceRule): boolean =>
+  const fits = (rule: ResourceRule): boolean =>
     allows(rule.operations, request.operation) &&
     allows(rule.apiGroups, group) &&
     (matchPolicy !== 'Exact' || allows(rule.apiVersions, version)) &&
-    rule.resources.some((path) => paths.includes(path)) &&
-    (scope === '*' || (scope === 'Namespaced') === isNamespaced) &&
-    (resourceNames.length === 0 || resourceNames.includes(request.name ?? ''));
+    rule.resources.some(isPath) &&
+    rule.scope !== (isNamespaced ? 'Cluster' : 'Namespaced') &&
+    (!rule.resourceNames?.length || rule.resourceNames.includes(request.name ?? ''));
 
   return (
     (resourceRules.length === 0 || resourceRules.some(fits)) &&
