@@ -57,7 +57,7 @@ function noticeOf(name) {
   return `/* Bundled from parts of ${name} ${manifestOf(name).version}, under this licence:\n\n${licence}*/`;
 }
 
-/** Sigstore's packages share one licence, whose text most of them leave out. They are CommonJS, so need `require`. */
+/** Sigstore's packages all have the same licence. They are CommonJS, so need `require`. */
 function sigstoreBanner() {
   const others = ['verify', 'bundle', 'core'].map((name) => `@sigstore/${name}`);
   return [
@@ -84,11 +84,16 @@ async function bundle(file, banner, options = {}) {
 /** The files that become bundles, without their extension. */
 const [DECODER, KUBE_CONFIG] = ['src/base/decoder', 'src/cluster/kube-config'];
 const SIGSTORE = 'webhooks/verify-image/signatures/sigstore';
-export const LIBRARY_FILES = [DECODER, KUBE_CONFIG, SIGSTORE];
+const ED25519PH = 'webhooks/verify-image/signatures/ed25519ph';
+export const LIBRARY_FILES = [DECODER, KUBE_CONFIG, SIGSTORE, ED25519PH];
 
 export async function bundleLibraries() {
   await bundle(DECODER, noticeOf('@exodus/bytes'));
   await bundle(SIGSTORE, sigstoreBanner());
+  await bundle(
+    ED25519PH,
+    `${noticeOf('@noble/curves')}\n/* And from @noble/hashes, of the same author and licence. */`,
+  );
   // Imported from the package, `KubeConfig` brings the generated client of every Kubernetes API: 70 MiB and 0.6 s.
   await bundle(KUBE_CONFIG, noticeOf(CLIENT_NODE), {
     plugins: [deferImports],

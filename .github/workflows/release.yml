@@ -20,6 +20,13 @@ jobs:
           node-version: 24
       - name: Check that the tag is the package's version
         run: test "$GITHUB_REF_NAME" = "v$(node -p "require('./package.json').version")"
+      - uses: mamba-org/setup-micromamba@v2
+      - name: Install the programs that sign images in the tests
+        shell: bash -el {0}
+        run: |
+          micromamba create --yes --prefix "$RUNNER_TEMP/signing" --override-channels --channel conda-forge \
+            cosign=3.0.4 crane
+          echo "$RUNNER_TEMP/signing/bin" >> "$GITHUB_PATH"
       - run: npm ci --ignore-scripts
       - run: npm test
       - run: npm run test:process

@@ -86,16 +86,16 @@ async function* bundles(allowance: Allowance, digest: string, wanted: () => stri
   for (const entry of entries.reverse()) {
     const artifactType = textAt(entry, 'artifactType') || EMPTY_MEDIA_TYPE;
     if (artifactType !== EMPTY_MEDIA_TYPE && !artifactType.startsWith(BUNDLE_MEDIA_TYPE)) continue;
-    const listedAs = labelOf(entry, 'dev.sigstore.bundle.predicateType');
+    const listedAs = bundleLabelOf(entry);
     if (listedAs && !wanted().includes(listedAs)) continue;
 
     const manifest = allowance.parse(await allowance.content('manifest', entry, MAX_SIGNATURE_BYTES));
     const layer = recordsIn(manifest?.layers).find((one) => textAt(one, 'mediaType')?.startsWith(BUNDLE_MEDIA_TYPE));
-    const label = labelOf(manifest, 'dev.sigstore.bundle.predicateType');
+    const label = bundleLabelOf(manifest);
     if (!layer || (label && !wanted().includes(label))) continue;
 
-    const isSignature = (label ? [label] : wanted()).every((type) => type === SIGNATURE_TYPE);
-    const maxBytes = isSignature ? MAX_SIGNATURE_BYTES : MAX_ATTESTATION_BYTES;
+    const wantsOnlySignature = wanted().every((type) => type === SIGNATURE_TYPE);
+    const maxBytes = wantsOnlySignature ? MAX_SIGNATURE_BYTES : MAX_ATTESTATION_BYTES;
     const bundle = allowance.parse(await allowance.content('blob', layer, maxBytes));
     if (bundle) yield* signaturesIn(bundle.dsseEnvelope, allowance, { label, bundle });
   }
@@ -115,6 +115,12 @@ function* signaturesIn(envelope: unknown, allowance: Allowance, rest: Partial<Si
 function labelOf(annotated: Json | undefined, annotation: string): string | undefined {
   const label = textAt(annotated, 'annotations', annotation);
   return label?.includes(':') ? label : undefined;
+}
+
+/** The label of a signature says nothing: with a signing config, cosign 3.0 puts it on attestations too. */
+function bundleLabelOf(annotated: Json | undefined): string | undefined {
+  const label = labelOf(annotated, 'dev.sigstore.bundle.predicateType');
+  return label === SIGNATURE_TYPE ? undefined : label;
 }
 
 /** The tag under which a digest's attachments are filed. A tag has room for only 64 digits of it. */

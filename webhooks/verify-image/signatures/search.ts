@@ -8,6 +8,8 @@ import type { PinnedImage, Shortfall, Statement } from './types.js';
 
 const STATEMENT_TYPES = ['https://in-toto.io/Statement/v0.1', 'https://in-toto.io/Statement/v1'];
 
+const SMALL_PAYLOAD_BYTES = 16 * 1024;
+
 /** Of several reasons why nothing counted, a denial gives the one that comes first here: it says the most. */
 const CAUSES: Shortfall['cause'][] = ['over-limit', 'condition', 'other-image', 'other-signer', 'invalid'];
 
@@ -62,11 +64,13 @@ export class Search {
   consider(signed: Signed): void {
     const { type, whyNotTrusted, conditions } = this.demand;
     if (signed.label && signed.label !== type) return;
-    // The signer comes first, so that no stranger's payload is ever parsed.
+    // A large payload is parsed only once its signer is trusted. A small one first says whether it is worth checking.
+    const early = signed.payload.length <= SMALL_PAYLOAD_BYTES ? parseObject(signed.payload) : undefined;
+    if (early && typeOf(signed, early) !== type) return;
     const distrust = whyNotTrusted(signed);
     if (distrust) return this.note(distrust.cause, `one ${distrust.message}`);
 
-    const payload = parseObject(signed.payload);
+    const payload = early ?? parseObject(signed.payload);
     if (!payload) return this.note('invalid', 'one is malformed');
     if (typeOf(signed, payload) !== type) return;
     const mismatch = this.#whyNotAboutImage(subjectsOf(signed, payload, this.#image));

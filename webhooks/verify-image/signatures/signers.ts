@@ -3,7 +3,7 @@ import { resolve } from 'node:path';
 import { InputError, OptionError, readText } from '../../../src/sdk.js';
 import { signedBytesOf, type Signed } from './formats.js';
 import type { KeylessCheck } from './keyless.js';
-import { isSignedBy, parseKeys, type PublicKey } from './keys.js';
+import { loadKeys, type KeyCheck } from './keys.js';
 import type { OptionPath, SignerOptions } from './options.js';
 import type { Shortfall } from './types.js';
 
@@ -19,11 +19,12 @@ export async function loadSigners(
   directory: string,
 ): Promise<SignerCheck | undefined> {
   if (!options.keys && !options.keyless) return undefined;
-  const keys: PublicKey[] = [];
+  const keys: KeyCheck[] = [];
   for (const [index, file] of (options.keys ?? []).entries()) {
     const place = [...at, 'keys', index];
     if (file.includes('-----BEGIN')) throw new OptionError(place, 'is a key; save it in a file, and give its path');
-    keys.push(...parseKeys(await read(resolve(directory, file), 'the key', place), file, place));
+    const text = await read(resolve(directory, file), 'the key', place);
+    keys.push(...(await loadKeys(text, file, place)));
   }
 
   let checkKeyless: KeylessCheck | undefined;
@@ -36,7 +37,7 @@ export async function loadSigners(
 
   return (signed) => {
     const bytes = signedBytesOf(signed);
-    if (keys.some((key) => isSignedBy(key, bytes, signed.signature))) return undefined;
+    if (keys.some((isByKey) => isByKey(bytes, signed.signature))) return undefined;
     const outcome = checkKeyless?.(signed) ?? false;
     if (outcome === true) return undefined;
     return outcome === false ? OTHER_SIGNER : outcome;
