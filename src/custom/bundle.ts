@@ -1,35 +1,36 @@
 import { createRequire, isBuiltin } from 'node:module';
 import { dirname, relative, resolve, sep } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import type { BuildFailure, BuildOptions, Message, OnResolveResult, OutputFile, Plugin } from 'esbuild';
+import type { BuildFailure, BuildOptions, BuildResult, Message, OutputFile, Plugin } from 'esbuild';
 import { InputError } from '../base/errors.js';
 import { suggest } from '../base/schema.js';
 import { isPath } from '../config/names.js';
 import type { SourceFiles } from '../config/source-files.js';
 import { compress, mapFileOf, packedModules } from './packed.js';
+import { PEPR_IMPORT, peprOptions } from './pepr-build.js';
 
-/** The modules of usher that a handler may import. It gets the running copy, even if another is installed beside it. */
-export async function ownModules(): Promise<Map<string, object>> {
-  return new Map<string, object>([
-    ['kube-usher', await import('../sdk.js')],
-    ['kube-usher/pepr', await import('../pepr/index.js')],
-  ]);
-}
+const OWN_MODULES = ['kube-usher', 'kube-usher/pepr'];
+
+/** The modules of usher that a bundle imports, by specifier. */
+export type Provided = Map<string, object>;
 
 /**
  * Compiles a custom handler and its imports into the text of a function, `async (require) => exports`, whose errors map
  * to the source. `sourceFiles` is told of each file that is read.
  */
-export async function bundleHandler(specifier: string, directory: string, sourceFiles?: SourceFiles): Promise<string> {
-  const plugins = [providedModules(await ownModules(), false)];
-  if (sourceFiles) plugins.push(noteFiles(sourceFiles));
-  const [output] = await build(asFunction(specifier, directory), directory, plugins, sourceFiles);
-  return output!.text;
+export async function bundleHandler(
+  specifier: string,
+  directory: string,
+  sourceFiles?: SourceFiles,
+): Promise<{ code: string; provided: Provided }> {
+  const options = asFunction(specifier, directory);
+  const { outputs, provided } = await build({ options, specifier, directory, ships: false, sourceFiles });
+  return { code: outputs[0]!.text, provided };
 }
 
 /** Compiles a custom handler for an install, where it is to be `file`. Gives that and its source map, by path. */
 export async function packHandler(specifier: string, directory: string, file: string): Promise<Map<string, Buffer>> {
-  const outputs = await build(asModule(specifier, file), directory, [providedModules(await ownModules(), true)]);
+  const { outputs } = await build({ options: asModule(specifier, file), specifier, directory, ships: true });
   const packed = (isMap: boolean): Buffer =>
     compress(outputs.find(({ path }) => path.endsWith('.map') === isMap)!.text);
   return new Map([
@@ -38,17 +39,28 @@ export async function packHandler(specifier: string, directory: string, file: st
   ]);
 }
 
-async function build(
-  options: BuildOptions,
-  directory: string,
-  plugins: Plugin[],
-  sourceFiles?: SourceFiles,
-): Promise<OutputFile[]> {
+export function importsPepr(provided: Provided): boolean {
+  return [...provided.keys()].some((path) => PEPR_IMPORT.test(path));
+}
+
+interface Job {
+  options: BuildOptions;
+  specifier: string;
+  directory: string;
+  /** Whether the result is for an install. */
+  ships: boolean;
+  sourceFiles?: SourceFiles;
+}
+
+async function build(job: Job): Promise<{ outputs: OutputFile[]; provided: Provided }> {
+  const { options, specifier, directory, ships, sourceFiles } = job;
   // esbuild is loaded with `require`, because `import` would first scan all of its CommonJS for export names.
   const esbuild = createRequire(import.meta.url)('esbuild') as typeof import('esbuild');
-  try {
-    const { outputFiles } = await esbuild.build({
+  const provided: Provided = new Map();
+  const compile = ({ plugins = [], ...more }: BuildOptions): Promise<BuildResult<{ write: false }>> =>
+    esbuild.build({
       ...options,
+      ...more,
       absWorkingDir: directory,
       bundle: true,
       write: false,
@@ -56,9 +68,23 @@ async function build(
       platform: 'node',
       target: 'node20',
       logLevel: 'silent',
-      plugins: [...plugins, packedModules],
+      plugins: [
+        ...(sourceFiles ? [noteFiles(sourceFiles)] : []),
+        ...plugins,
+        providedModules(provided, ships),
+        packedModules,
+      ],
     });
-    return outputFiles;
+  try {
+    const plain = compile({});
+    await Promise.allSettled([plain]);
+    if (!importsPepr(provided)) return { outputs: (await plain).outputFiles, provided };
+
+    // Only compiling shows whether a file imports Pepr. If it does, it is compiled again with the options for that.
+    const { outputFiles, warnings } = await compile(await peprOptions(resolve(directory, specifier), sourceFiles));
+    const missing = warnings.filter(({ id, text }) => id === 'import-is-undefined' && text.includes('"provided:'));
+    if (missing.length > 0) throw new InputError(missing.map((message) => describe(message, directory)).join('; '));
+    return { outputs: outputFiles, provided };
   } catch (error) {
     const { errors } = error as Partial<BuildFailure>;
     if (!errors) throw error;
@@ -84,7 +110,11 @@ function asFunction(specifier: string, directory: string): BuildOptions {
     stdin: { contents: `import * as all from ${entry}; usherExports = all;`, resolveDir: directory },
     banner: { js: "(async (require) => { 'use strict'; let usherExports;" },
     footer: { js: 'return { ...usherExports }; })' },
-    define: { 'import.meta': JSON.stringify({ url: pathToFileURL(file).href }) },
+    define: {
+      'import.meta': JSON.stringify({ url: pathToFileURL(file).href }),
+      __dirname: JSON.stringify(dirname(file)),
+      __filename: JSON.stringify(file),
+    },
     sourcemap: 'inline',
     sourcesContent: false,
     sourceRoot: `${pathToFileURL(directory).href}/`,
@@ -107,33 +137,40 @@ function asModule(specifier: string, file: string): BuildOptions {
   };
 }
 
-/** Keeps usher and Node's modules out of the bundle. usher's exports are listed, so a wrong import gets its line. */
-function providedModules(modules: Map<string, object>, ships: boolean): Plugin {
+/** The running copy of a module of usher's, even if another is installed. The Pepr layer is loaded only if it is used. */
+async function ownModule(path: string): Promise<object> {
+  return path === 'kube-usher' ? import('../sdk.js') : (await import('../pepr/provided.js')).providedAs(path);
+}
+
+/**
+ * Keeps usher, Pepr and Node's modules out of the bundle, and adds those of the first two to `provided`. Their exports
+ * are listed, so a wrong import gets its line.
+ */
+function providedModules(provided: Provided, ships: boolean): Plugin {
   const namespace = 'provided';
-  const refuse = (text: string): OnResolveResult => ({ errors: [{ text }] });
   return {
     name: 'usher',
     setup(build) {
-      build.onResolve({ filter: /^[^./]/ }, ({ path, kind, namespace: from }) => {
+      build.onResolve({ filter: /^[^./]/ }, async ({ path, kind, namespace: from }) => {
         if (from === namespace) return { path, external: true };
         if (isBuiltin(path)) return ships ? undefined : { path, namespace };
-        if (path === 'pepr') return refuse('usher does not run "pepr"; import from "kube-usher/pepr"');
-        if (path.split('/')[0] !== 'kube-usher') return undefined;
-        if (!modules.has(path)) {
-          return refuse(`a handler cannot import "${path}"; ${suggest(path, [...modules.keys()])}`);
+        if (path !== 'kube-usher' && !PEPR_IMPORT.test(path)) {
+          if (!path.startsWith('kube-usher/')) return undefined;
+          return { errors: [{ text: `a handler cannot import "${path}"; ${suggest(path, OWN_MODULES)}` }] };
         }
+        provided.set(path, await ownModule(path));
         // A shipped module's `require` reaches only Node's own modules, so a `require` of usher becomes an import.
-        return ships && kind !== 'require-call' ? { path, external: true } : { path, namespace };
+        const staysAsItIs = ships && path === 'kube-usher' && kind !== 'require-call';
+        return staysAsItIs ? { path, external: true } : { path, namespace };
       });
       build.onLoad({ filter: /.*/, namespace }, ({ path }) => {
-        const name = JSON.stringify(path);
-        const exports = modules.get(path);
-        if (!exports) return { contents: `module.exports = require(${name});` };
-        return {
-          contents: ships
-            ? `export * from ${name};`
-            : `export const { ${Object.keys(exports).join()} } = require(${name});`,
-        };
+        const from = JSON.stringify(path);
+        const exports = provided.get(path);
+        if (!exports) return { contents: `module.exports = require(${from});` };
+        const names = Object.keys(exports);
+        if (ships) return { contents: `export { ${names.join()} } from ${from};` };
+        if (names.includes('default')) return { contents: `export default require(${from}).default;` };
+        return { contents: `export const { ${names.join()} } = require(${from});` };
       });
     },
   };
@@ -167,7 +204,10 @@ function describe({ text, location, notes }: Message, directory: string): string
   if (!location || location.file === ENTRY) {
     return `${text.replace(directory, '.')}; paths start at the folder of the configuration file`;
   }
-  const problem = text.replace(/^No matching export in "provided:(.*)" for import/, '$1 does not export');
+  const problem = text
+    .replace(/^No matching export in "provided:(.*)" for import/, '$1 does not export')
+    .replace(/^Import (".*") will always be undefined .* "provided:(.*)"$/, '$2 does not export $1')
+    .replace(/^pepr\/usher\/(\w+) does not export/, "Pepr's $1 has no");
   const hint = notes.find((note) => note.text.startsWith('Did you mean'))?.text;
   return `${relative('.', resolve(directory, location.file))}:${location.line}: ${problem}${hint ? `. ${hint}` : ''}`;
 }

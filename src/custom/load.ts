@@ -7,7 +7,7 @@ import { originOf } from '../config/origin.js';
 import type { SourceFiles } from '../config/source-files.js';
 import type { Handler } from '../contract/handler.js';
 import { isRecord } from '../base/json.js';
-import { bundleHandler, ownModules } from './bundle.js';
+import { bundleHandler, importsPepr, type Provided } from './bundle.js';
 import { scripts } from './scripts.js';
 import { InputError, messageOf } from '../base/errors.js';
 
@@ -22,18 +22,18 @@ export function isCustom(key: string, directory: string): boolean {
   return packageName !== '' && folders.some((folder) => existsSync(join(folder, packageName)));
 }
 
-/** Compiles and runs a file or package, and gives every handler that it exports, alone or in a list. */
+/** Compiles and runs a file or package, and gives the handlers of its Pepr module and those that it exports. */
 export async function loadCustomHandlers(
   specifier: string,
   directory: string,
   sourceFiles?: SourceFiles,
 ): Promise<Handler[]> {
-  const code = await bundleHandler(specifier, directory, sourceFiles);
+  const { code, provided } = await bundleHandler(specifier, directory, sourceFiles);
   // The code gets a unique name, since Node finds the source map of evaluated code by its name.
   const name = `usher://handler/${randomUUID()}`;
   const script = { name, source: `${code}//# sourceURL=${name}` };
-  const exports = await evaluate(script.source, specifier);
-  const handlers = [...new Set(handlersIn(exports))];
+  const { handlers: ofModules = [], exports } = await evaluate(script.source, provided, specifier);
+  const handlers = [...new Set([...ofModules, ...handlersIn(exports)])];
   const values = Object.values(exports);
   const inLists = values.filter((value) => Array.isArray(value)).flat();
   for (const handler of handlers) {
@@ -47,13 +47,18 @@ export async function loadCustomHandlers(
 /** What `bundleHandler` compiles a handler to, for running it. */
 type CompiledModule = (require: (name: string) => unknown) => Promise<Record<string, unknown>>;
 
-async function evaluate(code: string, specifier: string): Promise<Record<string, unknown>> {
+async function evaluate(
+  code: string,
+  provided: Provided,
+  specifier: string,
+): Promise<{ handlers?: Handler[]; exports: Record<string, unknown> }> {
   process.setSourceMapsEnabled(true);
-  const modules = await ownModules();
-  const require = (name: string): unknown => modules.get(name) ?? process.getBuiltinModule(name);
+  const require = (name: string): unknown => provided.get(name) ?? process.getBuiltinModule(name);
+  const run = (): ReturnType<CompiledModule> => (globalThis.eval(code) as CompiledModule)(require);
   try {
-    const load = globalThis.eval(code) as CompiledModule;
-    return await load(require);
+    if (!importsPepr(provided)) return { exports: await run() };
+    const { loadPepr } = await import('../pepr/loading.js');
+    return await loadPepr(code, run);
   } catch (error) {
     throw new InputError(`${originOf(error) ?? specifier}: ${messageOf(error)}`);
   }

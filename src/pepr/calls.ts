@@ -66,6 +66,7 @@ export function inTurn<T>({ review, isOver }: Scope, work: Promise<T>): Promise<
 /** The replica of a scope. Top-level code waits here until a server has started, and in a command for ever. */
 export async function replicaOf({ link, load }: Scope): Promise<ReplicaContext> {
   if (link.replica) return link.replica;
+  if (link === untraced.link) throw new LookupError('this call of a Pepr module is in no action, and no server runs');
   load?.held.push({ origin: new Error() });
   return link.connected;
 }
@@ -100,6 +101,7 @@ export async function write(call: ApiCall, assumed: unknown): Promise<unknown> {
   };
   if (link.replica || review || reconcile) return attempt();
 
+  // Top-level code waits for a server. If it cannot make its module meanwhile, the loader calls `assume`.
   return new Promise((resolve) => {
     let isAssumed = false;
     const assume = (): typeof attempt => {

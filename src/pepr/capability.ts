@@ -54,10 +54,12 @@ export class Capability implements Handler {
   /** Its actions, in the order in which they were declared. */
   readonly bindings: Binding[] = [];
   readonly runtime: CapabilityRuntime;
+  /** The load of its file, unless a program imported that itself. */
+  readonly load = currentScope()?.load;
 
   constructor({ name, description, namespaces }: { name: string; description?: string; namespaces?: string[] }) {
     // A module makes its own handlers, so there the name can stay as it is in Pepr.
-    this.name = currentScope()?.load?.isModule ? name : handlerNameOf(name);
+    this.name = this.load?.isModule ? name : handlerNameOf(name);
     this.spelling = name;
     this.description = description;
     this.namespaces = namespaces ?? [];

@@ -38,7 +38,19 @@ export class PeprModule {
       description: capability.description,
       setup: (_options, site) => behaviourOf(capability, site, this),
     }));
-    currentScope()?.load?.modules.push(this);
+
+    const load = currentScope()?.load;
+    load?.modules.push(this);
+    if (this.config.includedFiles?.length) {
+      load?.warnings.push(
+        'an install does not ship pepr.includedFiles; add them to the image, in its working directory',
+      );
+    }
+    if (this.config.rbac?.some(({ resources }) => !resources)) {
+      load?.warnings.push(
+        "a rule of pepr.rbac has no resources, and is not granted; bind it to usher's ServiceAccount",
+      );
+    }
   }
 
   /** Does nothing, since usher's server runs the module. It is there for modules that use `deferStart`. */

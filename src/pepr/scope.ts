@@ -36,7 +36,13 @@ export interface HeldCall {
 export interface Load {
   /** Whether the code calls `new PeprModule`. */
   isModule: boolean;
+  /** The link of the top-level code. It leads to the replica of the first capability that is started. */
+  link: Link;
   held: HeldCall[];
+  /** The writes whose callers have gone on already, in order. */
+  assumed: (() => Promise<unknown>)[];
+  /** What to tell the user once there is a log. */
+  warnings: string[];
   /** Each `PeprModule` that the code has made. */
   modules: object[];
 }
