@@ -5,13 +5,11 @@ const EXPRESSION_STEPS = 1_000_000;
 const POLICY_STEPS = 10_000_000;
 
 const EXCEEDED = 'operation cancelled: actual cost limit exceeded';
-const exceeded = (steps: number, what: string): CelError =>
-  new CelError(
-    `${EXCEEDED}: ${what} may take ${steps.toLocaleString('en')} steps; ` +
-      'send a smaller object or simplify the policy',
-  );
-const EXPRESSION_EXCEEDED = exceeded(EXPRESSION_STEPS, 'an expression');
-const POLICY_EXCEEDED = exceeded(POLICY_STEPS, 'a policy');
+// The numbers are spelled out, since `toLocaleString` would load the locale data at every start.
+const exceeded = (steps: string, what: string): CelError =>
+  new CelError(`${EXCEEDED}: ${what} may take ${steps} steps; ` + 'send a smaller object or simplify the policy');
+const EXPRESSION_EXCEEDED = exceeded('1,000,000', 'an expression');
+const POLICY_EXCEEDED = exceeded('10,000,000', 'a policy');
 
 /** Whether an error says that an expression or a variable under it ran out of steps. */
 export const isOverBudget = ({ message }: CelError): boolean => message.includes(EXCEEDED);
