@@ -18,7 +18,7 @@ export type { CheckInfo, Finding, Findings, Severity } from './contract/finding.
 
 // Kinds and objects
 export { kinds } from './kube/kinds.js';
-export { apiVersionOf, defineKind, resourceName } from './kube/resource.js';
+export { apiVersionOf, defineKind, resourceName, usualPlural } from './kube/resource.js';
 export type { Kind, Match, Resource } from './kube/resource.js';
 export { annotationOf, labelOf } from './kube/objects.js';
 export type { KubeObject, Unstructured } from './kube/objects.js';

@@ -6,8 +6,9 @@ import type { Registry } from '../admission/registry.js';
 import { InputError } from '../base/errors.js';
 import type { ConfigSource } from '../config/config.js';
 import type { Environment } from '../config/settings.js';
+import type { Log } from '../contract/context.js';
 import { writeFolder } from '../manifests/folders.js';
-import { CONFIG_FILE, ship, type Shipment } from '../manifests/shipment.js';
+import { CONFIG_FILE, ship, type Shipment, type UsedManifests } from '../manifests/shipment.js';
 import { withNeco } from './compat/neco-settings.js';
 import { loadRegistry, readConfigSource, type RegistryFlags } from './registry.js';
 import { terminalLog } from './terminal.js';
@@ -20,9 +21,16 @@ export async function shipConfiguration(
   const source = await sourceToShip(flags, env);
   let shipment: Shipment;
   let registry: Registry;
+  // The original is loaded only if a handler reads manifests. Its warnings then stand for those of the packed copy.
+  let original: Registry | undefined;
+  const usedBy: UsedManifests = async (key) => {
+    original ??= await loadRegistry(flags, { env, log: terminalLog });
+    const lists = original.handlers.filter((one) => one.key === key).map(({ behaviour }) => behaviour.usedManifests);
+    return lists.length > 0 && lists.every((list) => list !== undefined) ? lists.flat() : undefined;
+  };
   try {
-    shipment = await ship(source, builtIns);
-    registry = await loadShipment(shipment, source, flags.namespace, env);
+    shipment = await ship(source, builtIns, usedBy);
+    registry = await loadShipment(shipment, source, flags.namespace, { env, log: original ? undefined : terminalLog });
   } catch (error) {
     // If the original has a mistake too, loading it reports that with the user's own file and line.
     await loadRegistry(flags, { env });
@@ -50,12 +58,12 @@ async function loadShipment(
   shipment: Shipment,
   packedFrom: ConfigSource,
   namespace: string | undefined,
-  env: Environment,
+  options: { env: Environment; log: Log | undefined },
 ): Promise<Registry> {
   const folder = await mkdtemp(join(tmpdir(), 'usher-install-'));
   try {
     await writeFolder(folder, Object.fromEntries(shipment));
-    return await loadRegistry({ config: join(folder, CONFIG_FILE), namespace }, { env, log: terminalLog, packedFrom });
+    return await loadRegistry({ config: join(folder, CONFIG_FILE), namespace }, { ...options, packedFrom });
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
     throw new InputError(

@@ -261,6 +261,7 @@ const behaviour = record({
     additionalProperties: record({ title: text, description: text, impact: { enum: IMPACTS } }, ['title']),
   },
   preflight: true,
+  usedManifests: { type: 'array' },
   onEveryReplica: true,
   permissions: { type: 'array' },
   allowedHosts: { type: 'array', items: text },

@@ -7,7 +7,7 @@ import type { CheckInfo } from './finding.js';
 import type { InstallSuggestions, Permission } from './install.js';
 import type { Metric } from './metric.js';
 import type { AlsoOnScale, LiveRules, ObjectsOf, OnScale, OnSeveralKinds, Rule } from './rule.js';
-import type { Site } from './site.js';
+import type { Manifest, Site } from './site.js';
 
 /** What a handler does, given its options. `setup` returns it. */
 export interface Behaviour {
@@ -47,6 +47,8 @@ export interface Behaviour {
   manifests?: Unstructured[];
   /** Objects that ship with the CRDs and not with the install, since removing them would destroy data. */
   keptManifests?: Unstructured[];
+  /** Of the objects that `site.readManifests` gave, those that it needs. `usher manifests` then ships no others. */
+  usedManifests?: Manifest[];
   install?: InstallSuggestions;
 }
 

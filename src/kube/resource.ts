@@ -48,3 +48,10 @@ export function groupVersionOf(apiVersion: string = ''): { group: string; versio
   if (slash === -1) return { group: '', version: apiVersion };
   return { group: apiVersion.slice(0, slash), version: apiVersion.slice(slash + 1) };
 }
+
+/** The plural that a kind usually has. It is only a guess: a definition may choose any other. */
+export function usualPlural(kind: string): string {
+  const name = kind.toLowerCase();
+  if (/(s|x|ch|sh)$/.test(name)) return `${name}es`;
+  return /[^aeiou]y$/.test(name) ? `${name.slice(0, -1)}ies` : `${name}s`;
+}

@@ -2,6 +2,7 @@
 import { readdir, readFile, realpath, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { writeYaml } from '../base/yaml.js';
+import type { Manifest } from '../contract/site.js';
 import type { Unstructured } from '../kube/objects.js';
 import { holdsSecret } from '../kube/secrets.js';
 import { readOptionFiles } from '../simulate/read-manifests.js';
@@ -43,10 +44,13 @@ export async function* filesAt(
 /**
  * For `format: 'manifests'`: the objects in a file or folder as one YAML text. All else is left out: other files,
  * comments and Secrets. So are the files in `shipped`, which an overlapping path gave already; it adds its own to them.
+ * With `used`, only those objects are kept.
  */
-export async function manifestsAt(source: string, shipped: Set<string>): Promise<Buffer> {
+export async function manifestsAt(source: string, shipped: Set<string>, used?: Manifest[]): Promise<Buffer> {
   const { inputs, errors } = await readOptionFiles([source]);
-  if (errors[0]) throw errors[0];
+  // A handler that says what it uses has read the files itself, and has refused the errors that matter to it.
+  if (errors[0] && !used) throw errors[0];
+  const wanted = used && new Set(await Promise.all(used.map(identityOf)));
 
   const earlier = new Set(shipped);
   const objects: Unstructured[] = [];
@@ -54,11 +58,17 @@ export async function manifestsAt(source: string, shipped: Set<string>): Promise
     const real = await realpath(file);
     shipped.add(real);
     if (!manifest || earlier.has(real) || (manifest.apiVersion === 'v1' && manifest.kind === 'Secret')) continue;
+    if (wanted && !wanted.has(await identityOf({ object: manifest, file, lineOf }))) continue;
     // An object that wraps a Secret is refused, not dropped: the handler may need the rest of it.
     if (holdsSecret(manifest)) throw secretError(`${file}:${lineOf([])}`);
     objects.push(manifest);
   }
   return Buffer.from(writeYaml(objects));
+}
+
+/** What tells an object from all others in the files, whichever path led to it. One line can hold several. */
+async function identityOf({ object, file, lineOf }: Manifest): Promise<string> {
+  return JSON.stringify([await realpath(file), lineOf([]), object.kind, object.metadata?.name]);
 }
 
 function secretError(where: string, what: string = 'a Secret'): Error {

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { basename, parse, resolve } from 'node:path';
 import { isUtf8 } from 'node:buffer';
 import { copyJson, own } from '../base/json.js';
+import type { Manifest } from '../contract/site.js';
 import type { Unstructured } from '../kube/objects.js';
 import { packHandler } from '../custom/bundle.js';
 import { PACKED_ENDING } from '../custom/packed.js';
@@ -32,8 +33,11 @@ interface Wanted {
   key: string;
 }
 
+/** The objects that the handlers of an entry use of their files. `undefined` stands for all. */
+export type UsedManifests = (key: string) => Promise<Manifest[] | undefined>;
+
 /** Compiles the custom handlers, gathers the files that options name, and points the configuration at the copies. */
-export async function ship(source: ConfigSource, catalog: Catalog): Promise<Shipment> {
+export async function ship(source: ConfigSource, catalog: Catalog, usedBy?: UsedManifests): Promise<Shipment> {
   const { config, locate } = source;
   const shipment: Shipment = new Map();
   const wanted: Wanted[] = [];
@@ -64,11 +68,13 @@ export async function ship(source: ConfigSource, catalog: Catalog): Promise<Ship
 
   const manifestFiles = new Map<string, Set<string>>();
   for (const one of wanted) {
+    const used = one.format === 'manifests' ? await usedBy?.(one.key) : undefined;
     try {
       await gather(
         one,
         shipment,
         getOrCreate(manifestFiles, one.key, () => new Set()),
+        used,
       );
     } catch (error) {
       throw new InputError(`${locate(['handlers'])}: cannot put ${one.source} into the install: ${messageOf(error)}`);
@@ -96,9 +102,10 @@ async function gather(
   { source, format, place }: Wanted,
   shipment: Shipment,
   manifestFiles: Set<string>,
+  used: Manifest[] | undefined,
 ): Promise<void> {
   if (format === 'manifests') {
-    shipment.set(place, await manifestsAt(source, manifestFiles));
+    shipment.set(place, await manifestsAt(source, manifestFiles, used));
     return;
   }
   for await (const [path, content] of filesAt(source, place)) {

@@ -8,6 +8,7 @@ import { InputError } from '../base/errors.js';
 import { formatPath, type Problem } from '../base/schema.js';
 import { readYaml, type Path, type YamlDocument } from '../base/yaml.js';
 import { findFiles, ROLE, STANDARD_INPUT, type FoundFile } from './find-files.js';
+import { withImpliedFields } from './hand-written-review.js';
 import { looksLikeManifest, problemOf } from './manifest-problems.js';
 
 /** The file that an input is in. */
@@ -117,7 +118,7 @@ function addValue(found: Inputs, origin: Origin, document: YamlDocument, { value
     );
   } else if (isRecord(value) && value.kind === 'AdmissionReview') {
     try {
-      const { request } = readReview(value);
+      const { request } = readReview(withImpliedFields(value));
       const subject = request.operation === 'DELETE' ? 'oldObject' : 'object';
       found.inputs.push({ ...origin, request, duplicates, lineOf: linesUnder([...at, 'request', subject]) });
     } catch (error) {

@@ -6,7 +6,7 @@ import { coversResource } from '../admission/match.js';
 import type { KubeObject, Unstructured } from '../kube/objects.js';
 import { crdsOf, type Binding, type Registry } from '../admission/registry.js';
 import type { Operation } from '../kube/request.js';
-import { groupVersionOf, resourceName, type Kind, type Match } from '../kube/resource.js';
+import { groupVersionOf, resourceName, usualPlural, type Kind, type Match } from '../kube/resource.js';
 
 type BindingScope = Pick<Binding, 'handler' | 'matches' | 'operations'>;
 type Scope = Kind['scope'];
@@ -178,13 +178,6 @@ function doubtAboutVersion({ group, version, kind, resource }: Kind, rules: Bind
 }
 
 const REMEDY = 'to be sure, supply its CustomResourceDefinition or match it with defineKind';
-
-/** The plural that a kind usually has. It is a guess, so `resolve` notes where a verdict rests on it. */
-function usualPlural(kind: string): string {
-  const name = kind.toLowerCase();
-  if (/(s|x|ch|sh)$/.test(name)) return `${name}es`;
-  return /[^aeiou]y$/.test(name) ? `${name.slice(0, -1)}ies` : `${name}s`;
-}
 
 /** How an ending can change in a plural that ends in s: `index` gives `indices`, and some tools make `gatewaies`. */
 const PLURAL_ENDINGS: [RegExp, string][] = [

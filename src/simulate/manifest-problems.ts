@@ -103,7 +103,8 @@ function problemOfTextMap(map: unknown, path: Path): Problem | undefined {
 }
 
 function problemOfPod({ metadata, spec }: Fields, path: Path): Problem | undefined {
-  if (!isRecord(spec) || spec.containers == null) {
+  // The fixtures of policies show a debugged Pod by its ephemeral containers alone.
+  if (!isRecord(spec) || (spec.containers ?? spec.ephemeralContainers) == null) {
     return { path: [...path, 'spec', 'containers'], message: 'is missing; check the spelling and the indentation' };
   }
   for (const list of ['initContainers', 'containers', 'volumes']) {

@@ -41,6 +41,7 @@ export async function loadPolicies({ paths, skipUnsupported }: Options, site: Si
   return {
     ...registrationOf(withMutatorsArranged(policies)),
     checks: checksOf(policies),
+    usedManifests: [...policies.flatMap((policy) => policy.sources.map(({ manifest }) => manifest)), ...library.found],
     permissions: policies.flatMap(({ program }) => program.lookups.permissions),
     watches: [...new Set(readsNamespaces ? [kinds.Namespace, ...watches] : watches)],
   };

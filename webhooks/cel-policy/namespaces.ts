@@ -5,6 +5,8 @@ import { andThen, type Awaitable } from './awaitable.js';
 
 export const NAME_LABEL = 'kubernetes.io/metadata.name';
 
+export type Labels = Record<string, string>;
+
 export function keysOf(selector: LabelSelector | undefined): string[] {
   return [...Object.keys(selector?.matchLabels ?? {}), ...(selector?.matchExpressions ?? []).map(({ key }) => key)];
 }
@@ -25,9 +27,20 @@ export function isAboutNamespace({ resource }: AdmissionRequest): boolean {
 const needsLookup = (selector: LabelSelector | undefined): boolean =>
   keysOf(selector).some((key) => key !== NAME_LABEL);
 
-/** What `matchesNamespace` looks up for these selectors. */
+/** What `namespaceLabelsFor` looks up for these selectors. */
 export function watchesFor(selectors: (LabelSelector | undefined)[]): Watch<KubeObject>[] {
   return selectors.some(needsLookup) ? [kinds.Namespace] : [];
+}
+
+/** As many of the labels of the object's Namespace as these selectors need. A cluster-scoped object has none. */
+export function namespaceLabelsFor(
+  selectors: (LabelSelector | undefined)[],
+  context: Context,
+): Awaitable<Labels | undefined> {
+  if (!context.namespace) return undefined;
+  if (!selectors.some(needsLookup)) return { [NAME_LABEL]: context.namespace };
+  // The labels are not copied: offline they may be unknown, and that must count only if a selector gets to read them.
+  return andThen(lookUpNamespace(context), (namespace) => namespace?.metadata?.labels);
 }
 
 /**
@@ -44,10 +57,6 @@ export function matchesNamespace(
     const { metadata } = (request.subResource ? request.oldObject : (request.object ?? request.oldObject)) ?? {};
     return matchesSelector(selector, { ...metadata?.labels, [NAME_LABEL]: metadata?.name ?? request.namespace ?? '' });
   }
-  if (!request.namespace) return true;
-  const byName = { [NAME_LABEL]: request.namespace };
-  if (!needsLookup(selector)) return matchesSelector(selector, byName);
-  return andThen(lookUpNamespace(context), (namespace) =>
-    matchesSelector(selector, { ...namespace?.metadata?.labels, ...byName }),
-  );
+  if (!context.namespace) return true;
+  return andThen(namespaceLabelsFor([selector], context), (labels) => matchesSelector(selector, labels));
 }

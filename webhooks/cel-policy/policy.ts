@@ -31,6 +31,8 @@ export interface Policy {
   workloads?: Workload[];
   /** Set to keep it from the audit of stored objects. */
   admissionOnly?: boolean;
+  /** Set to let an update keep a violation that the stored object already has. */
+  allowsExisting?: boolean;
 
   program: Program;
   /** Without it, the policy runs once and `params` is null. */
@@ -42,6 +44,8 @@ export interface Policy {
   /** The severity of a failed validation. It is `violation` for a mutating policy. */
   action: 'violation' | 'warning' | 'audit';
   failurePolicy: 'Fail' | 'Ignore';
+  /** Set if a `grave error` denies whatever the action, as in Kubernetes' own policies. Else it is like any error. */
+  graveErrorsDeny?: boolean;
   timeoutSeconds?: number;
   /** What a mutating policy sets on its rule, in place of a validating policy's settings. */
   ruleSettings?: Pick<Rule, 'check' | 'once' | 'exact' | 'finalizerUpdates'>;
@@ -86,7 +90,7 @@ export interface Remark {
    * - `failed`: a validation is false.
    * - `error`: a condition, a validation or a mutation could not be evaluated.
    * - `note`: something to record, such as an audit annotation.
-   * - `grave error`: an error that the failure policy alone decides on, whatever the action.
+   * - `grave error`: the parameters are missing, or an audit annotation could not be evaluated.
    * - `undecided`: a lookup failed. That says nothing about the object, so it counts as a failure of the rule.
    */
   type: 'failed' | 'error' | 'note' | 'grave error' | 'undecided';

@@ -74,9 +74,9 @@ export function withoutIdleMatches(policy: Policy): Policy {
   const { selection, sources } = policy;
   const idle = idleMatchesOf({ match: selection.matches, operations: selection.operations });
   if (idle.length === 0) return policy;
-  const source = sources.at(-1)!;
+  const [source] = sources;
   for (const { message } of idle) {
-    if (source.group === 'admissionregistration.k8s.io') sources[0].complain(['spec', 'matchConstraints'], message);
+    if (source.group === 'admissionregistration.k8s.io') source.complain(['spec', 'matchConstraints'], message);
     else source.warn(['spec'], `a part of it matches nothing: ${message}`);
   }
   const isIdle = (match: Match): boolean => idle.some(({ matches }) => matches.includes(match));

@@ -8,7 +8,6 @@ import type { Policy, Remark } from './policy.js';
 /** All of a rule but what it matches and selects, which depends on the other policies and on the cluster. */
 export function ruleOf(policy: Policy): Omit<Rule, 'match'> {
   const { selection, program, phase, action, failurePolicy, timeoutSeconds } = policy;
-  const isAutogenValidator = phase === 'validate' && Boolean(policy.workloads?.length);
   const readsCaller = selection.readsCaller || program.reads.has('request.userInfo') || program.lookups.asksAuthorizer;
   return {
     // A delete has no object to edit.
@@ -22,16 +21,27 @@ export function ruleOf(policy: Policy): Omit<Rule, 'match'> {
     admissionOnly: policy.admissionOnly || readsCaller,
     ...policy.ruleSettings,
     [phase]: (context: Context) =>
-      isAutogenValidator ? judgeOnce(policy, context) : judge(policy, context.request, context),
+      andThen(judge(policy, context.request, context), (findings) =>
+        findings.length === 0 || phase === 'mutate' ? findings : withoutKnown(findings, policy, context),
+      ),
   };
 }
 
-/** Judges a request. For the Pod that a workload would create, it says nothing if the workload has findings itself. */
-function judgeOnce(policy: Policy, context: Context): Awaitable<Finding[]> {
-  return andThen(judge(policy, context.request, context), (findings) => {
-    const ofWorkload = findings.length > 0 && workloadRequestOf(context.request);
-    if (!ofWorkload || !workloadIn(ofWorkload, policy.workloads ?? [])) return findings;
+/** Deals with the findings that are not news: those of a stored object, and those of the workload behind a Pod. */
+function withoutKnown(findings: Finding[], policy: Policy, context: Context): Awaitable<Finding[]> {
+  const { request } = context;
+  const ofWorkload = policy.workloads && workloadRequestOf(request);
+  if (ofWorkload) {
+    // This is the Pod that a workload would create. If the policy has found fault with the workload, once is enough.
     return andThen(judge(policy, ofWorkload, context), (reported) => (reported.length > 0 ? [] : findings));
+  }
+  const isUpdate = request.operation === 'UPDATE' && !request.subResource;
+  if (!isUpdate || !policy.allowsExisting || policy.action !== 'violation') return findings;
+
+  const asCreated: AdmissionRequest = { ...request, operation: 'CREATE', object: request.oldObject, oldObject: null };
+  return andThen(judge(policy, asCreated, context), (existing) => {
+    const messages = new Set(existing.map(({ message }) => message));
+    return findings.map((finding) => (messages.has(finding.message) ? { ...finding, severity: 'audit' } : finding));
   });
 }
 
@@ -67,10 +77,10 @@ function findingOf(policy: Policy, remark: Remark): Finding {
   return { check: policy.name, message: `${message} (${policy.label})`, severity: severityOf(policy, type), reason };
 }
 
-function severityOf({ action, failurePolicy }: Policy, type: Remark['type']): Finding['severity'] {
+function severityOf({ action, failurePolicy, graveErrorsDeny }: Policy, type: Remark['type']): Finding['severity'] {
   if (type === 'failed') return action;
   if (type === 'undecided') return 'failure';
   // An error that the failure policy ignores is still recorded.
   if (type === 'note' || failurePolicy === 'Ignore') return 'audit';
-  return type === 'error' ? action : 'violation';
+  return type === 'grave error' && graveErrorsDeny ? 'violation' : action;
 }

@@ -78,22 +78,25 @@ export const selector = record(
   },
 );
 
-const resourceRule = record(
-  {
-    apiGroups: listOf(text, 1),
-    apiVersions: listOf(filled, 1),
-    operations: listOf({ enum: ['CREATE', 'UPDATE', 'DELETE', 'CONNECT', '*'] }, 1),
-    resources: listOf(
-      {
-        ...text,
-        pattern: '^([a-z0-9-]+|\\*)(/[^/]+)?$',
-        description: 'a lower-case plural, such as pods or pods/exec',
-      },
-      1,
-    ),
-  },
-  { resourceNames: listOf(filled), scope: { enum: ['Namespaced', 'Cluster', '*'] } },
-);
+const resourceRuleWith = (versions: object): object =>
+  record(
+    {
+      apiGroups: listOf(text, 1),
+      apiVersions: { ...listOf(filled, 1), ...versions },
+      operations: listOf({ enum: ['CREATE', 'UPDATE', 'DELETE', 'CONNECT', '*'] }, 1),
+      resources: listOf(
+        {
+          ...text,
+          pattern: '^([a-z0-9-]+|\\*)(/[^/]+)?$',
+          description: 'a lower-case plural, such as pods or pods/exec',
+        },
+        1,
+      ),
+    },
+    { resourceNames: listOf(filled), scope: { enum: ['Namespaced', 'Cluster', '*'] } },
+  );
+
+const resourceRule = resourceRuleWith({});
 
 const filters = {
   excludeResourceRules: listOf(resourceRule),
@@ -118,7 +121,10 @@ const identifier = { ...text, pattern: '^[A-Za-z_]\\w*$', description: 'letters,
 // Kubernetes' reference also lists Unauthorized, but its API server refuses a policy that uses it.
 const reason = { enum: ['Forbidden', 'Invalid', 'RequestEntityTooLarge'] };
 
-export const matchConstraints = record({ resourceRules: listOf(resourceRule, 1) }, filters);
+/** `versions` is added to the schema of a rule's `apiVersions`. */
+export const matchConstraintsWith = (versions: object): object =>
+  record({ resourceRules: listOf(resourceRuleWith(versions), 1) }, filters);
+export const matchConstraints = matchConstraintsWith({});
 export const matchResources = record({}, { resourceRules: listOf(resourceRule), ...filters });
 export const matchConditions = listOf(record({ name: filled, expression: filled }));
 export const variables = listOf(record({ name: identifier, expression: filled }));

@@ -47,7 +47,6 @@ export function compileValidations(program: Program, path: Path, spec: Validatio
       const result = evaluate(value) ?? '';
       if (typeof result !== 'string') {
         const error = result instanceof CelError ? result : new CelError('the result must be a string or null');
-        // As in Kubernetes, the policy's action does not soften this error.
         remarks.push({ type: remarkTypeOf(error, 'grave error'), message: describe(value, error) });
       } else if (result.trim()) {
         const text = mayHoldSecret(value) ? '(withheld, since it may quote a Secret)' : result.trim();

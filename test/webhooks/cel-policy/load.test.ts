@@ -86,8 +86,8 @@ test.each([
     'is also defined at',
   ],
   [
-    'a mutating policy',
-    [...bound(TRUE), { ...policyOf('m', TRUE), kind: 'MutatingAdmissionPolicy' }],
+    'a kind that is no policy',
+    [...bound(TRUE), { ...policyOf('m', TRUE), kind: 'ValidatingWebhookConfiguration' }],
     'usher does not run this kind',
   ],
   [

@@ -81,6 +81,7 @@ export function boundFormat<Spec extends PolicySpec, Binding extends BindingSpec
         apply,
         action,
         failurePolicy,
+        graveErrorsDeny: true,
       });
     }
     return policies;

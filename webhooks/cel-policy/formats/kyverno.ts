@@ -38,7 +38,9 @@ export interface KyvernoKind<Spec extends KyvernoSpec> {
 }
 
 const { record, listOf, text, objectWith } = schema;
-const { matchConstraints, matchConditions, variables, failurePolicy, validations, auditAnnotations } = schema;
+const { matchConditions, variables, failurePolicy, validations, auditAnnotations } = schema;
+// Unlike Kubernetes, Kyverno takes a rule without versions.
+const matchConstraints = schema.matchConstraintsWith({ default: ['*'] });
 const toggle = record({}, { enabled: { type: 'boolean' } });
 
 export const timeoutSeconds = { type: 'integer', minimum: 1, maximum: 30 };
@@ -76,8 +78,8 @@ export function kyvernoSchema(required: Record<string, object>, optional: Record
 
 /** The parts of a spec that have Kubernetes' types. No release of Kyverno adds to them, so it drops other keys there. */
 const FIXED_PARTS = ['matchConstraints', 'matchConditions', 'variables', 'validations', 'auditAnnotations'];
-/** Keys of a ClusterPolicy that are often left in a converted policy. Kyverno drops them too. */
-const LEFTOVERS = ['background', 'validationFailureAction'];
+/** Keys of a ClusterPolicy, and an early name of `autogen`. Published policies have them, and Kyverno drops them too. */
+const LEFTOVERS = ['background', 'validationFailureAction', 'generation'];
 
 /** Whether an unknown key surely means nothing to Kyverno. Any other may be from a newer release, and change verdicts. */
 function isHarmless(path: Path): boolean {

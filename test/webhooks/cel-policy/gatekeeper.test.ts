@@ -1,0 +1,114 @@
+import { expect, test } from 'vitest';
+import { checkInfoOf } from '../../../src/admission/registry.js';
+import { kinds } from '../../../src/index.js';
+import { engineOn, podRequest } from '../../support/cel-engine.js';
+import { named } from '../../support/cel-policies.js';
+import { constraint, loadFolder, template } from '../../support/published-policies.js';
+import { podWith, requestFor } from '../../support/requests.js';
+
+const ON_PODS = { kinds: [{ apiGroups: [''], kinds: ['Pod'] }] };
+const SCHEMA = {
+  type: 'object',
+  properties: {
+    most: { type: 'integer', default: 1 },
+    images: { type: 'array', items: { type: 'object', properties: { tag: { type: 'string', default: 'v1' } } } },
+  },
+};
+const showing = (messageExpression, target) =>
+  template({ validations: [{ expression: 'false', messageExpression }] }, SCHEMA, target);
+
+test.each([
+  [undefined, 'string(variables.params == null && !has(variables.params.most))', 'true'],
+  [{}, 'string(variables.params.most)', '1'],
+  [{ most: 3 }, 'string(variables.params.most)', '3'],
+  [{ most: null, images: [{}] }, 'variables.params.images[0].tag + string(variables.params.most)', 'v11'],
+])('the parameters %j have the defaults of the template', async (parameters, expression, message) => {
+  const { validate } = await engineOn([showing(expression), constraint({ match: ON_PODS, parameters })]);
+  expect((await validate(podRequest())).denials).toEqual([`cel-policy: ${message} (constraint c, template limit)`]);
+});
+
+test('a parameter of the wrong type is refused, and an unknown one draws a warning', async () => {
+  const load = (parameters) => loadFolder({ 't.yaml': showing("''"), 'c.yaml': constraint({ parameters }) });
+  expect((await load({ images: 'a' })).refusal).toContain('Limit c: spec.parameters.images: its template wants a list');
+  expect((await load({ mots: 1 })).warnings).toEqual([expect.stringContaining('spec.parameters.mots: is not in its')]);
+});
+
+test('a delete is seen only if the template asks, and anyObject is then the stored object', async () => {
+  const deletion = requestFor(kinds.Pod, { oldObject: podWith('a') });
+  const denialsWith = async (target) => {
+    const { validate } = await engineOn([
+      showing('variables.anyObject.metadata.name', target),
+      constraint({ match: ON_PODS }),
+    ]);
+    return (await validate(deletion)).denials;
+  };
+  expect(await denialsWith({})).toEqual([]);
+  expect(await denialsWith({ operations: ['*'] })).toEqual(['cel-policy: web (constraint c, template limit)']);
+});
+
+test('each constraint is a check with the title of its template, whose conditions see its parameters', async () => {
+  const source = { matchConditions: named({ a: 'variables.params.most < 2' }), validations: [{ expression: 'false' }] };
+  const constraints = [1, 2].map((most) => constraint({ match: ON_PODS, parameters: { most } }, `c${most}`));
+  const { validate, registry } = await engineOn([template(source, SCHEMA), ...constraints]);
+  const { reports } = await validate(podRequest());
+  expect(reports.map(({ check }) => check)).toEqual(['c1']);
+  expect(checkInfoOf(registry, reports[0])).toEqual({ title: 'Limit', description: 'Sets a limit.' });
+});
+
+const REQUESTS = {
+  pod: podRequest({}, { labels: { app: 'web' } }),
+  debug: requestFor(
+    { ...kinds.Pod, subresource: 'ephemeralcontainers' },
+    { object: podWith('b'), oldObject: podWith('a') },
+  ),
+  job: requestFor(kinds.Job, { object: { metadata: { name: 'sum', namespace: 'bank' } } }),
+  node: requestFor(kinds.Node, { object: { metadata: { name: 'node-1' } } }),
+  namespace: requestFor(kinds.Namespace, { object: { metadata: { name: 'shop' } } }),
+  scale: requestFor({ ...kinds.Deployment, kind: 'Scale', subresource: 'scale' }, { object: {}, oldObject: {} }),
+};
+const NAMESPACES = Object.entries({ shop: { tier: 'prod' }, bank: {} }).map(([name, labels]) => ({
+  kind: 'Namespace',
+  metadata: { name, labels },
+}));
+
+test.each([
+  [undefined, ['pod', 'job', 'node', 'namespace']],
+  [ON_PODS, ['pod', 'debug']],
+  [{ kinds: [{ apiGroups: ['', 'batch'], kinds: ['Job', 'Node'] }] }, ['job', 'node']],
+  [{ kinds: [{ apiGroups: ['batch'], kinds: ['*'] }] }, ['job']],
+  [{ kinds: [{ apiGroups: ['autoscaling'], kinds: ['Scale'] }] }, ['scale']],
+  [{ scope: 'Cluster' }, ['node', 'namespace']],
+  [{ scope: 'Namespaced' }, ['pod', 'job']],
+  [{ namespaces: ['bank'] }, ['job', 'node']],
+  [{ namespaces: ['*op'] }, ['pod', 'node', 'namespace']],
+  [{ excludedNamespaces: ['sh*', 'bank'] }, ['node']],
+  [{ name: 'node-*' }, ['node']],
+  [{ labelSelector: { matchLabels: { app: 'web' } } }, ['pod']],
+  [{ namespaceSelector: { matchLabels: { tier: 'prod' } } }, ['pod', 'node']],
+])('the match %j covers %j', async (match, expected) => {
+  const { validate } = await engineOn([template(), constraint(match && { match })], { objects: NAMESPACES });
+  const denied = [];
+  for (const [name, request] of Object.entries(REQUESTS)) if (!(await validate(request)).allowed) denied.push(name);
+  expect(denied).toEqual(expected);
+});
+
+const scoped = (actions) => ({
+  enforcementAction: 'scoped',
+  scopedEnforcementActions: Object.entries(actions).map(([name, action]) => ({
+    action,
+    enforcementPoints: [{ name }],
+  })),
+});
+
+test.each([
+  [{}, 'deny', true],
+  [{ enforcementAction: 'warn' }, 'warn', true],
+  [{ enforcementAction: 'dryrun' }, 'record', true],
+  [scoped({ '*': 'warn' }), 'warn', true],
+  [scoped({ 'validation.gatekeeper.sh': 'warn', 'vap.k8s.io': 'deny' }), 'deny', false],
+  [scoped({ 'audit.gatekeeper.sh': 'deny' }), 'record', true],
+])('%j: %s, and audited: %s', async (spec, effect, isAudited) => {
+  const { validate, registry } = await engineOn([template(), constraint({ match: ON_PODS, ...spec })]);
+  expect((await validate(podRequest())).reports).toMatchObject([{ effect }]);
+  expect(!registry.handlers[0].behaviour.rules[0].admissionOnly).toBe(isAudited);
+});

@@ -1,0 +1,153 @@
+// Folders as they are published: with policies that cannot run, and with tests and fixtures.
+import { expect, test } from 'vitest';
+import { webhooksOf } from '../../../src/admission/registry.js';
+import { shipConfiguration } from '../../../src/cli/ship.js';
+import { readYaml } from '../../../src/base/yaml.js';
+import { engineOn, podRequest } from '../../support/cel-engine.js';
+import { folderWith } from '../../support/cli.js';
+import {
+  clusterPolicy,
+  constraint,
+  loadFolder,
+  ON_PODS,
+  template,
+  validatingPolicy,
+} from '../../support/published-policies.js';
+
+const other = (apiVersion, kind, rest = { spec: { a: 1 } }) => ({ apiVersion, kind, metadata: { name: 'p' }, ...rest });
+const checksOf = ({ handlers }) => Object.keys(handlers[0].behaviour.checks);
+const GOOD = validatingPolicy({}, { name: 'good' });
+const patterned = clusterPolicy();
+patterned.spec.rules.push({ name: 'old', match: { resources: { kinds: ['Pod'] } }, validate: { pattern: {} } });
+
+const UNSUPPORTED = [
+  [patterned, "spec.rules[1].validate.pattern: usher does not run Kyverno's patterns"],
+  [clusterPolicy({ generate: { kind: 'Secret' } }), 'spec.rules[0].generate: usher does not generate'],
+  [clusterPolicy({ mutate: { patchStrategicMerge: { a: 1 } } }), 'spec.rules[0].mutate: '],
+  [clusterPolicy({ preconditions: { all: [{ key: 'a' }] } }), 'spec.rules[0].preconditions: '],
+  [clusterPolicy({ match: { resources: { names: ['a'] } } }), 'spec.rules[0].match: a block names no kinds'],
+  [clusterPolicy({ exlude: {} }), 'spec.rules[0].exlude: unknown key; did you mean "exclude"?'],
+  [validatingPolicy({ newSetting: true }), 'spec.newSetting: unknown key'],
+  [validatingPolicy({ evaluation: { mode: 'JSON' } }), 'spec.evaluation.mode: is JSON'],
+  [validatingPolicy({ validations: [{ expression: "http.Get('a').ok" }] }), "does not support Kyverno's http.Get()"],
+  [{ ...validatingPolicy(), apiVersion: 'policy.kyverno.io/v1' }, 'apiVersion: usher knows no ValidatingPolicy'],
+  [other('kyverno.io/v2', 'PolicyException'), 'write it under exceptions in usher.yaml'],
+  [other('policies.kyverno.io/v1', 'GeneratingPolicy'), 'kind: usher does not run this kind'],
+  [other('config.gatekeeper.sh/v1alpha1', 'Config'), 'excludeNamespaces'],
+  [other('mutations.gatekeeper.sh/v1', 'Assign'), 'MutatingAdmissionPolicy'],
+  [template(undefined, {}, { code: undefined, rego: 'package a' }), 'spec.targets[0]: usher does not run Rego'],
+  [constraint({}), 'its template cannot run'],
+  [{ ...constraint({}), kind: 'Orphan' }, 'no file holds its ConstraintTemplate'],
+];
+const LIBRARY = {
+  'good.yaml': GOOD,
+  ...Object.fromEntries(UNSUPPORTED.map(([object], index) => [`${index}.yaml`, object])),
+};
+
+function expectEachListed(lines) {
+  for (const [index, [{ kind, metadata }, why]] of UNSUPPORTED.entries()) {
+    const line = lines.find((one) => one.includes(`/${index}.yaml:`));
+    expect.soft(line).toContain(`: ${kind} ${metadata.name}: `);
+    expect.soft(line).toContain(why);
+  }
+}
+
+test('one run lists all that cannot run, by file, policy and construct', async () => {
+  const { refusal } = await loadFolder(LIBRARY);
+  expectEachListed(refusal.split('\n'));
+  expect(refusal).toContain(
+    `${UNSUPPORTED.length} objects cannot run; to run the rest, set the option skipUnsupported`,
+  );
+});
+
+test('skipUnsupported leaves each of them out whole, with a warning', async () => {
+  const { registry, warnings } = await loadFolder(LIBRARY, { skipUnsupported: true });
+  expect(checksOf(registry)).toEqual(['good']);
+  expect(warnings).toHaveLength(UNSUPPORTED.length);
+  expectEachListed(warnings);
+});
+
+test.each([
+  ['a file that may hide a policy', { 'good.yaml': GOOD, 'a.yaml': 'apiVersion: kyverno.io/v1\nspec: [' }, 'a.yaml'],
+  ['every policy', { 'a.yaml': patterned }, 'no file holds a policy that can run'],
+])('skipUnsupported does not skip %s', async (_what, files, why) => {
+  expect((await loadFolder(files, { skipUnsupported: true })).refusal).toContain(why);
+});
+
+const pod = { apiVersion: 'v1', kind: 'Pod', metadata: { name: 'a' }, spec: { containers: [{ name: 'a' }] } };
+const PUBLISHED = {
+  'kustomization.yaml': { apiVersion: 'kustomize.config.k8s.io/v1beta1', kind: 'Kustomization', resources: ['a'] },
+  'a/a.yaml': validatingPolicy(),
+  'a/artifacthub-pkg.yml': 'name: a\nreadme: "apiVersion: kyverno.io/v1"\n',
+  'a/.kyverno-test/exceptions.yaml': other('policies.kyverno.io/v1', 'PolicyException'),
+  'a/.chainsaw-test/a.yaml': validatingPolicy({}, { name: 'for-a-test' }),
+  'a/tests/kyverno-test.yaml': other('cli.kyverno.io/v1alpha1', 'Test', { policies: ['../a.yaml'] }),
+  'a/tests/chainsaw-test.yaml': other('chainsaw.kyverno.io/v1alpha1', 'Test'),
+  'a/tests/policy-ready.yaml': other('policies.kyverno.io/v1', 'ValidatingPolicy', { status: { ready: true } }),
+  'a/tests/removed-api.yaml': other('batch/v1beta1', 'CronJob'),
+  'a/tests/repeated-key.yaml': 'apiVersion: v1\nkind: Pod\nkind: Pod\nmetadata: {}\n',
+  'a/tests/good.yaml': pod,
+  'a/tests/good-too.yaml': pod,
+  'a-cel/a.yaml': clusterPolicy({ mutate: {}, generate: { clone: {} }, exclude: { resources: {} } }),
+  'limit/template.yaml': template(),
+  'limit/suite.yaml': other('test.gatekeeper.sh/v1alpha1', 'Suite', { tests: [] }),
+  'limit/samples/a/constraint.yaml': constraint({}),
+  'limit/samples/b/constraint.yaml': constraint({}),
+  'limit/samples/b/update.yaml': { apiVersion: 'admission.k8s.io/v1beta1', kind: 'AdmissionReview', request: {} },
+};
+
+test('tests, fixtures, stubs, copies and twins in other formats load without a word', async () => {
+  const { registry, warnings, refusal } = await loadFolder(PUBLISHED);
+  expect([refusal, warnings]).toEqual([undefined, []]);
+  expect(checksOf(registry)).toEqual(['p', 'c']);
+  expect(registry.handlers[0].behaviour.rules).toHaveLength(3);
+});
+
+test('an install holds only what runs', async () => {
+  const options = { paths: ['policies'], skipUnsupported: true };
+  const files = Object.entries({ ...PUBLISHED, 'old.yaml': patterned }).map(([path, content]) => [
+    `policies/${path}`,
+    content,
+  ]);
+  const folder = folderWith({
+    ...Object.fromEntries(files),
+    'usher.yaml': { version: 1, handlers: { 'cel-policy': { options } } },
+  });
+  const { shipment, registry } = await shipConfiguration({ config: `${folder}/usher.yaml`, namespace: 'usher' }, {});
+  const shipped = readYaml(shipment.get('files/1/policies.yaml').toString(), 'shipped').map(({ value }) => value.kind);
+  expect(shipped).toEqual(['ValidatingPolicy', 'ClusterPolicy', 'Limit', 'ConstraintTemplate']);
+  expect(registry.handlers[0].behaviour.rules).toHaveLength(3);
+});
+
+const onResources = (rest) =>
+  validatingPolicy({ matchConstraints: { resourceRules: [ON_PODS, { ...ON_PODS, ...rest }] } });
+
+test.each([
+  [[validatingPolicy({ generation: {} })], 'spec.generation: is ignored'],
+  [[onResources({ namespaces: ['a'] })], 'resourceRules[1].namespaces: is ignored'],
+  [
+    [onResources({ apiGroups: ['policy'], apiVersions: undefined, resources: ['podsecuritypolicies'] })],
+    'matches nothing',
+  ],
+  [[clusterPolicy({ match: { resources: { kinds: ['Pod', 'policy/*/PodSecurityPolicy'] } } })], 'matches nothing'],
+  [[validatingPolicy(), validatingPolicy({ failurePolicy: 'Ignore' })], 'both run'],
+  [[validatingPolicy(), template()], 'no file holds a Limit, so it does nothing'],
+])('what changes no verdict draws a warning, and the policy runs (%#)', async (objects, warning) => {
+  const { warnings } = await loadFolder({ ...Object.fromEntries(objects.map((one, index) => [`${index}.yaml`, one])) });
+  expect(warnings).toEqual([expect.stringContaining(warning)]);
+  expect((await (await engineOn(objects)).validate(podRequest({ hostPID: true }))).allowed).toBe(false);
+});
+
+test('250 policies share a few webhook entries, and each keeps its own scope', async () => {
+  const objects = Array.from({ length: 250 }, (_, index) => {
+    const metadata = { name: `p${index}`, namespace: `team-${index}` };
+    if (index % 2)
+      return clusterPolicy({}, { validationFailureAction: index % 3 ? 'Audit' : 'Enforce' }, { name: metadata.name });
+    return validatingPolicy({}, metadata, 'NamespacedValidatingPolicy');
+  });
+  const { registry, validate } = await engineOn(objects);
+  expect(webhooksOf(registry, 'validate').length).toBeLessThanOrEqual(20);
+  const { reports } = await validate(podRequest({ hostPID: true }, { namespace: 'team-248' }));
+  expect(reports.map(({ check }) => check).filter((check) => check.slice(1) % 2 === 0)).toEqual(['p248']);
+  expect(reports).toHaveLength(126);
+});
