@@ -20,40 +20,66 @@ const FETCH_IS_OFFLINE = 'it takes a running server to fetch a URL';
 
 const fetchOffline = failingFetch(() => new LookupError(FETCH_IS_OFFLINE));
 
+/** What a context makes the values of its getters from. */
+interface Sources {
+  services: Services;
+  deadline: Deadline;
+  handler: string;
+  call: RuleCall | undefined;
+}
+
+const SOURCES = Symbol('sources');
+
+interface WithSources {
+  [SOURCES]: Sources;
+}
+
+// These are getters because reading `deadline.signal` starts a timer, which most handlers never need. All contexts
+// share them: V8 keeps accessors in its old generation, where a closure would keep each review alive for long.
+const CLUSTER = getter(({ services, deadline, call }) => {
+  const cluster = services.lookups(deadline);
+  return call ? resuming(cluster, call) : cluster;
+});
+const FETCH = getter(({ services, deadline, handler, call }) => {
+  const online = services.fetch?.(deadline.signal, handler) ?? fetchOffline;
+  if (!call) return online;
+  // Detached work takes no turns of this review: they end with it, and others may be waiting for that work.
+  return Object.assign(resuming(online, call), { requestDetached: online.requestDetached });
+});
+const SIGNAL = getter(({ deadline }) => deadline.signal);
+const MILLISECONDS_LEFT = getter(({ deadline }) => deadline.millisecondsLeft);
+
+/** It is enumerable, so that a handler can pass on `{ ...context }`. */
+function getter(make: (sources: Sources) => unknown): PropertyDescriptor {
+  function get(this: WithSources): unknown {
+    return make(this[SOURCES]);
+  }
+  return { get, enumerable: true, configurable: true };
+}
+
 /** The argument for one call of a rule's function. */
 export function createContext(
   object: Unstructured,
   request: AdmissionRequest,
-  { lookups, fetch, log }: Services,
+  services: Services,
   deadline: Deadline,
   handler: string,
   call?: RuleCall,
 ): Context {
-  return {
+  const context = {
     object,
     oldObject: request.oldObject ?? undefined,
     name: nameOf(request),
     namespace: namespaceOf(request),
     request,
-    log,
-    // These three are getters because reading `deadline.signal` starts a timer, which most handlers never need.
-    get cluster() {
-      const cluster = lookups(deadline);
-      return call ? resuming(cluster, call) : cluster;
-    },
-    get fetch() {
-      const online = fetch?.(deadline.signal, handler) ?? fetchOffline;
-      if (!call) return online;
-      // Detached work takes no turns of this review: they end with it, and others may be waiting for that work.
-      return Object.assign(resuming(online, call), { requestDetached: online.requestDetached });
-    },
-    get signal() {
-      return deadline.signal;
-    },
-    get millisecondsLeft() {
-      return deadline.millisecondsLeft;
-    },
+    log: services.log,
   };
+  Object.defineProperty(context, SOURCES, { value: { services, deadline, handler, call } });
+  Object.defineProperty(context, 'cluster', CLUSTER);
+  Object.defineProperty(context, 'fetch', FETCH);
+  Object.defineProperty(context, 'signal', SIGNAL);
+  Object.defineProperty(context, 'millisecondsLeft', MILLISECONDS_LEFT);
+  return context as Context;
 }
 
 /**

@@ -50,36 +50,56 @@ export function cutFieldSets(json: string): { text: string; fieldSets: FieldSets
   return { text: text + json.slice(end), fieldSets };
 }
 
-/** The getter of a field set. It carries the set's text for as long as the value cannot differ from that. */
-type Getter = (() => unknown) & { text?: string };
-
-/** Gives an entry a field set that cannot be changed. `parse` makes it from the text when it is first read. */
-export function deferFrozen(entry: object, text: string, parse: (text: string) => unknown): void {
-  let value: unknown;
-  const get: Getter = () => (value ??= parse(text));
-  get.text = text;
-  Object.defineProperty(entry, FIELD_SET_KEY, { get, enumerable: true, configurable: true });
+/** A field set that is parsed when it is first read. */
+interface Deferred {
+  /** Absent once the value may differ from it. */
+  text: string | undefined;
+  value: unknown;
+  /** How to parse one that cannot be changed. Absent for one that can. */
+  parseFrozen: ((text: string) => unknown) | undefined;
 }
 
-/** Gives an entry a field set that can be edited or replaced, and is parsed when it is first read. */
-export function deferEditable(entry: object, text: string): void {
-  let value: unknown;
-  const set = (next: unknown): void => {
-    get.text = undefined;
-    value = next;
-  };
-  const get: Getter = () => {
-    if (get.text !== undefined) set(JSON.parse(get.text));
-    return value;
-  };
-  get.text = text;
-  Object.defineProperty(entry, FIELD_SET_KEY, { get, set, enumerable: true, configurable: true });
+const DEFERRED = Symbol('deferred field set');
+
+interface Entry {
+  [DEFERRED]: Deferred;
+}
+
+// All entries share these two functions. V8 keeps accessors in its old generation, so a closure for each entry would
+// keep each review alive until a full garbage collection.
+function get(this: Entry): unknown {
+  const deferred = this[DEFERRED];
+  const { text, parseFrozen } = deferred;
+  if (text === undefined) return deferred.value;
+  if (parseFrozen) return (deferred.value ??= parseFrozen(text));
+  set.call(this, JSON.parse(text));
+  return deferred.value;
+}
+
+function set(this: Entry, value: unknown): void {
+  const deferred = this[DEFERRED];
+  if (deferred.parseFrozen) throw new TypeError(`Cannot assign to read only property '${FIELD_SET_KEY}'`);
+  deferred.text = undefined;
+  deferred.value = value;
+}
+
+const ACCESSORS = { get, set, enumerable: true, configurable: true };
+
+/**
+ * Gives an entry a field set that is parsed when it is first read. With `parseFrozen` it is parsed by that, and cannot
+ * be replaced. Without, it can be edited like any value.
+ */
+export function deferFieldSet(entry: object, text: string, parseFrozen?: Deferred['parseFrozen']): void {
+  const deferred: Deferred = { text, value: undefined, parseFrozen };
+  Object.defineProperty(entry, DEFERRED, { value: deferred });
+  Object.defineProperty(entry, FIELD_SET_KEY, ACCESSORS);
 }
 
 /** The text of an entry's field set, if it is deferred and cannot have changed. */
 export function deferredTextOf(entry: object): string | undefined {
-  const descriptor: { get?: Getter } | undefined = Object.getOwnPropertyDescriptor(entry, FIELD_SET_KEY);
-  return descriptor?.get?.text;
+  const text = (entry as Partial<Entry>)[DEFERRED]?.text;
+  // The field may have been deleted or defined anew, which passes the setter by.
+  return text !== undefined && Object.getOwnPropertyDescriptor(entry, FIELD_SET_KEY)?.get === get ? text : undefined;
 }
 
 /** Whether two entries are known to have the same field set, without reading either. */

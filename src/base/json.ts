@@ -1,8 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import {
   cutFieldSets,
-  deferEditable,
-  deferFrozen,
+  deferFieldSet,
   deferredTextOf,
   FIELD_SET_KEY,
   MAX_FIELD_SET_DEPTH,
@@ -151,38 +150,52 @@ const NO_FIELD_SETS: FieldSets = new Map();
  */
 function freezeLevels(root: unknown, maxDepth: number, fieldSets?: FieldSets): { sawRoundedInteger: boolean } {
   let sawRoundedInteger = false;
-  let next: object[] = [];
-  const visit = (item: unknown): void => {
-    if (typeof item === 'object' && item !== null) next.push(item);
-    else if (typeof item === 'number' && Math.abs(item) > Number.MAX_SAFE_INTEGER) sawRoundedInteger = true;
-  };
-  visit(root);
-  for (let depth = 1; next.length > 0; depth++) {
+  // Sharing pays only where the field sets are parsed with the rest.
+  const sharesEmpty = fieldSets?.size === 0;
+  let level: (unknown[] | Record<string, unknown>)[] = [[root]];
+  for (let depth = 0; level.length > 0; depth++) {
     if (depth > maxDepth) throw new TooDeepError(maxDepth);
-    const level = next as (unknown[] | Record<string, unknown>)[];
-    next = [];
+    const next: typeof level = [];
     for (const node of level) {
       if (Array.isArray(node)) {
-        for (const item of node) visit(item);
+        for (let index = 0; index < node.length; index++) {
+          const item = node[index];
+          if (isNode(item)) next.push(item);
+          else if (isRounded(item)) sawRoundedInteger = true;
+        }
       } else {
         for (const key in node) {
           const item = node[key];
-          const fieldSet = key === FIELD_SET_KEY ? fieldSets?.get(item) : undefined;
-          if (fieldSet !== undefined) restoreFieldSet(node, fieldSet, maxDepth - depth);
-          else if (fieldSets && isEmptyRecord(item) && depth < maxDepth) node[key] = EMPTY;
-          else visit(item);
+          if (isNode(item)) {
+            if (sharesEmpty && depth < maxDepth && isEmptyRecord(item)) node[key] = EMPTY;
+            else next.push(item);
+          } else if (isRounded(item)) {
+            sawRoundedInteger = true;
+          } else if (key === FIELD_SET_KEY) {
+            restoreFieldSet(node, fieldSets?.get(item), maxDepth - depth);
+          }
         }
       }
       Object.freeze(node);
     }
+    level = next;
   }
   return { sawRoundedInteger };
 }
 
-function restoreFieldSet(entry: Record<string, unknown>, text: string, levelsLeft: number): void {
+function isNode(value: unknown): value is unknown[] | Record<string, unknown> {
+  return typeof value === 'object' && value !== null;
+}
+
+function isRounded(value: unknown): boolean {
+  return typeof value === 'number' && Math.abs(value) > Number.MAX_SAFE_INTEGER;
+}
+
+function restoreFieldSet(entry: Record<string, unknown>, text: string | undefined, levelsLeft: number): void {
+  if (text === undefined) return;
   // One that may be nested too deep is parsed now, so that the limit holds.
   if (levelsLeft < MAX_FIELD_SET_DEPTH) entry[FIELD_SET_KEY] = parseJson(text, levelsLeft);
-  else deferFrozen(entry, text, parseJson);
+  else deferFieldSet(entry, text, parseJson);
 }
 
 function isEmptyRecord(value: unknown): boolean {
@@ -200,37 +213,26 @@ function copy(value: unknown, depth: number): unknown {
   if (typeof value === 'string' || typeof value === 'boolean' || typeof value === 'bigint') return value;
   if (value === null || Number.isFinite(value)) return value;
   if (depth > MAX_DEPTH) throw new TooDeepError(MAX_DEPTH);
-  if (Array.isArray(value)) return [...(value as unknown[])].map((item) => copy(item, depth + 1));
+  if (Array.isArray(value)) {
+    const items: unknown[] = [];
+    for (let index = 0; index < value.length; index++) items.push(copy(value[index], depth + 1));
+    return items;
+  }
   if (!isPlainObject(value)) {
     const type = typeof value === 'number' ? value : Object.prototype.toString.call(value).slice(8, -1);
     throw new TypeError(`${type} is not a JSON value`);
   }
-  const fieldSet = FIELD_SET_KEY in value ? deferredTextOf(value) : undefined;
-  if (fieldSet !== undefined) return copyDeferring(value, fieldSet, depth);
-  // Both ways of copying make every key an own property, so the assignment below is safe even for `__proto__`.
-  const result = mayHoldIndexes(value) ? recordOf(Object.entries(value)) : { ...value };
-  for (const key in result) {
-    const item = result[key];
-    if (item === undefined) Reflect.deleteProperty(result, key);
-    else if (typeof item !== 'string') result[key] = copy(item, depth + 1);
-  }
-  return result;
-}
-
-/** Copies an entry of `managedFields` without reading its field set. */
-function copyDeferring(entry: Record<string, unknown>, fieldSet: string, depth: number): unknown {
   const result: Record<string, unknown> = {};
-  for (const key in entry) {
-    if (key === FIELD_SET_KEY) deferEditable(result, fieldSet);
-    else if (entry[key] !== undefined) setOwn(result, key, copy(entry[key], depth + 1));
+  for (const key in value) {
+    const fieldSet = key === FIELD_SET_KEY ? deferredTextOf(value) : undefined;
+    if (fieldSet !== undefined) {
+      deferFieldSet(result, fieldSet);
+      continue;
+    }
+    const item = value[key];
+    if (item !== undefined) setOwn(result, key, copy(item, depth + 1));
   }
   return result;
-}
-
-/** Whether a map may have numeric keys. Testing the first key is enough, since JavaScript lists those first. */
-function mayHoldIndexes(map: object): boolean {
-  for (const key in map) return startsWithDigit(key);
-  return false;
 }
 
 export function isPlainObject(value: unknown): value is Record<string, unknown> {

@@ -1,63 +1,77 @@
 import { FIELD_SET_KEY, shareFieldSet } from './field-sets.js';
-import { copyJson, isPlainObject, own, type Json } from './json.js';
+import { copyJson, isPlainObject, isRecord, own, type Json } from './json.js';
 import { pointerOf } from './pointer.js';
 
 export type PatchOperation = { op: 'add' | 'replace'; path: string; value: Json } | { op: 'remove'; path: string };
 
 /** The JSON Patch that turns `before` into `after`. Throws if `after` has gained a value that JSON cannot hold. */
 export function diff(before: unknown, after: unknown): PatchOperation[] {
-  const patch: PatchOperation[] = [];
-  // The path to the values being compared. It becomes a pointer only where they differ, which is rare.
-  const keys: (string | number)[] = [];
+  const comparison = new Comparison();
+  comparison.compare(before, after);
+  return comparison.patch;
+}
 
-  const pointer = (last: (string | number)[]): string => pointerOf([...keys, ...last]);
-  const add = (key: string | number, value: unknown): void => {
-    patch.push({ op: 'add', path: pointer([key]), value: copyJson(value) as Json });
-  };
-  const remove = (key: string | number): void => {
-    patch.push({ op: 'remove', path: pointer([key]) });
-  };
-  const descend = (key: string | number, from: unknown, to: unknown): void => {
-    if (from === to) return;
-    keys.push(key);
-    compare(from, to);
-    keys.pop();
-  };
+class Comparison {
+  readonly patch: PatchOperation[] = [];
+  /** The path to the values being compared. It becomes a pointer only where they differ, which is rare. */
+  readonly #keys: (string | number)[] = [];
 
-  function compare(from: unknown, to: unknown): void {
-    if (Array.isArray(from) && Array.isArray(to)) {
-      const shared = Math.min(from.length, to.length);
-      for (let index = 0; index < shared; index++) descend(index, from[index], to[index]);
-      for (let index = from.length - 1; index >= shared; index--) remove(index);
-      for (let index = shared; index < to.length; index++) add(index, to[index]);
-    } else if (isPlainObject(from) && isPlainObject(to)) {
-      let unmatched = Object.keys(to).length;
-      for (const key in from) {
-        if (key === FIELD_SET_KEY && shareFieldSet(from, to)) {
-          unmatched--;
-          continue;
-        }
-        const old = from[key];
-        if (old === undefined) continue;
-        const value = own(to, key);
-        if (value === undefined) {
-          remove(key);
-        } else {
-          unmatched--;
-          descend(key, old, value);
-        }
+  compare(from: unknown, to: unknown): void {
+    if (Array.isArray(from) && Array.isArray(to)) this.#compareLists(from, to);
+    else if (isRecord(from) && isPlainObject(to)) this.#compareMaps(from, to);
+    else if (from !== to) this.patch.push({ op: 'replace', path: pointerOf(this.#keys), value: copyJson(to) as Json });
+  }
+
+  #compareLists(from: unknown[], to: unknown[]): void {
+    const shared = Math.min(from.length, to.length);
+    for (let index = 0; index < shared; index++) this.#descend(index, from[index], to[index]);
+    for (let index = from.length - 1; index >= shared; index--) this.#remove(index);
+    for (let index = shared; index < to.length; index++) this.#add(index, to[index]);
+  }
+
+  #compareMaps(from: Record<string, unknown>, to: Record<string, unknown>): void {
+    const keys = Object.keys(to);
+    let matched = 0;
+    for (const key in from) {
+      if (key === FIELD_SET_KEY && shareFieldSet(from, to)) {
+        matched++;
+        continue;
       }
-      if (unmatched === 0) return;
-      for (const key in to) {
-        if (own(from, key) === undefined && to[key] !== undefined) add(key, to[key]);
+      const old = from[key];
+      if (old === undefined) continue;
+      // Keys nearly always keep their order, and one that is found in its place needs no slower test.
+      const value = key === keys[matched] ? to[key] : own(to, key);
+      if (value === undefined) {
+        this.#remove(key);
+      } else {
+        matched++;
+        this.#descend(key, old, value);
       }
-    } else if (from !== to) {
-      patch.push({ op: 'replace', path: pointer([]), value: copyJson(to) as Json });
+    }
+    if (matched === keys.length) return;
+    for (const key of keys) {
+      if (own(from, key) === undefined && to[key] !== undefined) this.#add(key, to[key]);
     }
   }
 
-  compare(before, after);
-  return patch;
+  #descend(key: string | number, from: unknown, to: unknown): void {
+    if (from === to) return;
+    this.#keys.push(key);
+    this.compare(from, to);
+    this.#keys.pop();
+  }
+
+  #add(key: string | number, value: unknown): void {
+    this.patch.push({ op: 'add', path: this.#pointerTo(key), value: copyJson(value) as Json });
+  }
+
+  #remove(key: string | number): void {
+    this.patch.push({ op: 'remove', path: this.#pointerTo(key) });
+  }
+
+  #pointerTo(key: string | number): string {
+    return pointerOf(this.#keys) + pointerOf([key]);
+  }
 }
 
 /** Whether two JSON values are equal, whatever the order of their keys. Either may be absent. */

@@ -3,7 +3,9 @@ import { own } from './json.js';
 
 /** The pointer that leads through these keys. */
 export function pointerOf(keys: (string | number)[]): string {
-  return keys.map((key) => `/${escapeKey(key)}`).join('');
+  let pointer = '';
+  for (const key of keys) pointer += `/${escapeKey(key)}`;
+  return pointer;
 }
 
 function escapeKey(key: string | number): string | number {

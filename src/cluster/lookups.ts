@@ -43,12 +43,7 @@ export function liveLookups(client: ApiClient, cache?: Cache): ClusterSource {
       list: async (watch, options) =>
         cache?.list(watch, options) ?? (await cache?.relist(watch, options)) ?? live.list(watch, options),
       live,
-      dryRun: writesTo(client, {
-        dryRun: true,
-        get signal() {
-          return caller.signal;
-        },
-      }),
+      dryRun: writesTo(client, { dryRun: true }, caller),
       discover,
       groupsOf,
       async isUsher({ username }) {

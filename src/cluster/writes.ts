@@ -21,11 +21,12 @@ const MAX_SETTLED = 10_000;
 const MERGE_PATCH = { 'content-type': 'application/merge-patch+json' };
 const METADATA_ONLY = { accept: 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json' };
 
-export function writesTo(client: ApiClient, options: WriteOptions = {}): DryRuns {
+/** `caller` is asked for its signal at each write, so that one which is slow to make need not be in `options`. */
+export function writesTo(client: ApiClient, options: WriteOptions = {}, caller: Pick<WriteOptions, 'signal'> = options): DryRuns {
   const { dryRun, guard, otherAppliers, fieldManager = USHER_FIELD_MANAGER } = options;
   const send = <T>(request: ApiRequest, manager: string = fieldManager): Promise<T> => {
     const query = { ...request.query, fieldManager: manager, dryRun: dryRun ? 'All' : undefined };
-    return client.request({ ...request, query, signal: options.signal, guard });
+    return client.request({ ...request, query, signal: caller.signal, guard });
   };
   const patch: Writes['patch'] = async (resource, key, body) =>
     send({ method: 'PATCH', path: objectPath(resource, key), headers: MERGE_PATCH, body });
@@ -38,7 +39,7 @@ export function writesTo(client: ApiClient, options: WriteOptions = {}): DryRuns
    * `resourceVersion`, so it gives the object to apply, with the new version if it named one.
    */
   async function inherit<T extends KubeObject>(resource: Resource<T>, object: T): Promise<T> {
-    const stored = await readMetadata(client, objectPath(resource, object.metadata), fieldManager, options.signal);
+    const stored = await readMetadata(client, objectPath(resource, object.metadata), fieldManager, caller.signal);
     const { resourceVersion, uid } = stored?.metadata ?? {};
     const { resourceVersion: wantedVersion, uid: wantedUid } = object.metadata ?? {};
     const isStale = (wantedVersion && wantedVersion !== resourceVersion) || (wantedUid && wantedUid !== uid);
