@@ -9,6 +9,7 @@ import { HttpError, send } from './http.js';
 import { Intake } from './intake.js';
 import { PROBE_GROUP } from './probe.js';
 import { refusalLogger } from './review-log.js';
+import { Traffic } from './traffic.js';
 
 export type { Hooks } from './answerer.js';
 
@@ -34,7 +35,7 @@ export function addAdmissionRoutes(app: Express, options: AdmissionRouteOptions)
   const logRefusal = refusalLogger(log);
   const intake = new Intake(options.maxBodyBytes);
   const answerer = new Answerer(options);
-  let underWay = 0;
+  const traffic = new Traffic();
 
   async function review(phase: Phase, http: Request, deadline: Deadline, milliseconds: number): Promise<string> {
     const started = performance.now();
@@ -50,7 +51,7 @@ export function addAdmissionRoutes(app: Express, options: AdmissionRouteOptions)
     // Half of the time may go into waiting for room and for turns. The rest is the rules'.
     const giveUpAt = started + Math.max(milliseconds / 2, MIN_PATIENCE_MILLISECONDS);
     const body = await intake.read(http, giveUpAt);
-    return answerer.answer(body, { phase, group, deadline, started, giveUpAt });
+    return answerer.answer(body, { phase, group, deadline, started, giveUpAt, isAlone: traffic.isQuiet });
   }
 
   async function respond(phase: Phase, request: Request, response: Response): Promise<void> {
@@ -61,10 +62,10 @@ export function addAdmissionRoutes(app: Express, options: AdmissionRouteOptions)
       if (options.isDraining()) response.setHeader('connection', 'close');
       send(response, status, body, type);
     };
-    underWay++;
+    traffic.begin();
     try {
       const answer = await review(phase, request, deadline, milliseconds);
-      if (underWay > 1) await restOfBatch();
+      if (traffic.underWay > 1) await restOfBatch();
       reply(200, answer, 'application/json');
     } catch (error) {
       const { status, message, headers } = asHttpError(error);
@@ -74,7 +75,7 @@ export function addAdmissionRoutes(app: Express, options: AdmissionRouteOptions)
       reply(status, `${message}\n`);
       metrics.recordRefusal(phase, status);
     } finally {
-      underWay--;
+      traffic.end();
       intake.release(request);
     }
   }

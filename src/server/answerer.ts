@@ -37,6 +37,8 @@ export interface AnswererOptions {
   currentRules: () => ServedRules;
   thread: Thread;
   onLargeReview: () => void;
+  /** Whether the rules hold users' own code or policies. */
+  mayLoop: () => boolean;
   maxBodyBytes: number;
   hooks: Hooks;
   selfReport?: SelfReport;
@@ -50,6 +52,8 @@ export interface Exchange extends Entry {
   started: number;
   /** When to stop waiting for the thread. */
   giveUpAt: number;
+  /** Whether it has the server to itself. */
+  isAlone: boolean;
 }
 
 /** A parsed review. With an obstacle, its objects are only outlined, or absent. */
@@ -75,14 +79,16 @@ export class Answerer {
     const bytes = body.type === 'oversized' ? maxBodyBytes : body.bytes.length;
     if (bytes > SMALL_BODY_BYTES) onLargeReview();
     const supervised = new SupervisedReview(thread, bytes, exchange.giveUpAt - performance.now());
-    exchange.deadline.supervisor = supervised;
+    // A lone, light review of built-ins needs no turns: nobody waits behind it, and it has nothing to stop.
+    const takesTurns = !exchange.isAlone || bytes > LIGHT_BYTES || this.#options.mayLoop();
+    if (takesTurns) exchange.deadline.supervisor = supervised;
     let reading: Reading | undefined;
     try {
       reading = bytes <= LIGHT_BYTES ? this.#read(body) : await supervised.run(() => this.#read(body));
       const { review, obstacle } = reading;
       supervised.tenant = review.request.namespace || review.request.userInfo.username;
       if (exchange.group === PROBE_GROUP) return await answerProbe(review, this.#options.selfReport);
-      if (!obstacle) return await this.#judge(review, supervised, exchange);
+      if (!obstacle) return await this.#judge(review, takesTurns ? supervised : undefined, exchange);
       const decision = reading.isOutline ? await this.#judgeDeletion(review, supervised, exchange) : undefined;
       return decision ? this.#conclude(review, decision, exchange) : this.#answerUnjudged(review, obstacle, exchange);
     } catch (error) {
@@ -109,13 +115,14 @@ export class Answerer {
     }
   }
 
-  async #judge(review: Review, supervised: SupervisedReview, exchange: Exchange): Promise<string> {
+  async #judge(review: Review, supervised: SupervisedReview | undefined, exchange: Exchange): Promise<string> {
     const { hooks, currentRules } = this.#options;
     const { request } = review;
     const { phase, group, deadline } = exchange;
     if (hooks.beforeReview) void this.#observe(() => hooks.beforeReview?.(request, phase));
     const { reviewer } = currentRules();
-    const decision = await supervised.run(() => reviewer[phase](request, { deadline, group }));
+    const decide = (): Promise<Decision> => reviewer[phase](request, { deadline, group });
+    const decision = await (supervised ? supervised.run(decide) : decide());
     const answer = this.#conclude(review, decision, exchange);
     // The hook comes last, so that nothing it does to the decision reaches the answer, the log or the metrics.
     if (hooks.afterReview) void this.#observe(() => hooks.afterReview?.(request, phase, decision));

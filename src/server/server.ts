@@ -46,7 +46,10 @@ export interface WebhookServer {
   metricsPort: number | undefined;
   /** Judges by these rules from now on. Throws, and changes nothing, if their metrics cannot be served. */
   serve(rules: ServedRules): void;
-  /** Starts the watchdog now. Otherwise it starts at the first large or slow review, since its thread takes memory. */
+  /**
+   * Says that the rules may loop, and starts the watchdog. Otherwise it starts at the first large or slow review, since
+   * its thread takes memory.
+   */
   watchForLoops(): Promise<void>;
   /** Turns unready and asks callers to close their connections, but goes on answering. */
   drain(): void;
@@ -79,6 +82,7 @@ export async function startServer(firstRules: ServedRules, options: WebhookServe
   metrics.recordCertificate(credentials.cert);
   let checkCaller = callerCheck(credentials);
   let isStopping = false;
+  let mayLoop = false;
   const isDraining = (): boolean => isStopping || isSuperseded?.() === true;
 
   const currentRegistry = (): Registry => rules.registry;
@@ -92,6 +96,7 @@ export async function startServer(firstRules: ServedRules, options: WebhookServe
       currentRules: () => rules,
       thread,
       onLargeReview: startWatchdog,
+      mayLoop: () => mayLoop,
       checkCaller: (request, token) => checkCaller(request, token),
       isDraining,
       maxBodyBytes,
@@ -149,7 +154,10 @@ export async function startServer(firstRules: ServedRules, options: WebhookServe
       metrics.follow(next);
       rules = next;
     },
-    watchForLoops: () => watchdog.start(),
+    watchForLoops() {
+      mayLoop = true;
+      return watchdog.start();
+    },
     drain() {
       isStopping = true;
     },
