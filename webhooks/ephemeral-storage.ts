@@ -6,6 +6,7 @@ import {
   larger,
   leastRequest,
   mutateWithinBounds,
+  NO_BOUNDS,
   podTotal,
   sizedContainersOf,
   smaller,
@@ -26,10 +27,17 @@ interface Storage {
   limit: bigint;
 }
 
+interface DiskVolume {
+  field: string;
+  description: string;
+  bytes: bigint | undefined;
+}
+
 /** Says what each container is to get. */
 type Plan = (container: Container) => Storage;
 
 const RESOURCE = 'ephemeral-storage';
+const FIELDS = { request: 'requests', limit: 'limits' } as const;
 const BINARY_SUFFIXES = ['', 'Ki', 'Mi', 'Gi', 'Ti', 'Pi', 'Ei'];
 
 /** A warning names no more volumes than this, because the API server cuts long warnings. */
@@ -92,7 +100,8 @@ function choosePlan(pod: Pod, bounds: NamespaceBounds, wanted: Storage, keepExis
     return keepExisting ? (container) => fillIn(ownStorage(container), storage) : () => storage;
   };
   const plain = planWithin(bounds.container);
-  if (isAccepted(pod, bounds, plain)) return plain;
+  const isUnbounded = bounds.container === NO_BOUNDS && bounds.pod === NO_BOUNDS;
+  if (isUnbounded || isAccepted(pod, bounds, plain)) return plain;
 
   // Share the bounds of the Pod out among the containers that run at one time.
   const count = podTotal(pod, () => 1n) ?? 1n;
@@ -144,13 +153,13 @@ function applyPlan(pod: Pod, plan: Plan, spell: (bytes: bigint) => string): Find
       const before = own[key];
       if (before === planned[key]) continue;
       container.resources ??= {};
-      const quantities = (container.resources[`${key}s`] ??= {});
+      const quantities = (container.resources[FIELDS[key]] ??= {});
       const size = spell(planned[key]);
       if (before !== undefined && planned[key] < before) {
         const consequence = key === 'limit' ? `; the Pod is evicted if it writes more${counted}` : '';
         warnings.push({
           severity: 'warning',
-          field: `${field}.resources.${key}s.${RESOURCE}`,
+          field: `${field}.resources.${FIELDS[key]}.${RESOURCE}`,
           container: container.name,
           message: `lowers ${quantities[RESOURCE]} to ${size}${consequence}`,
         });
@@ -171,16 +180,18 @@ function applyPlan(pod: Pod, plan: Plan, spell: (bytes: bigint) => string): Find
 }
 
 /** The emptyDir volumes on the node's disk. The kubelet counts them against the total of the containers' limits. */
-function diskVolumesOf(pod: Pod): { field: string; description: string; bytes: bigint | undefined }[] {
-  return (pod.spec?.volumes ?? []).flatMap((volume, index) => {
-    if (!volume?.emptyDir || volume.emptyDir.medium) return [];
+function diskVolumesOf(pod: Pod): DiskVolume[] {
+  const volumes: DiskVolume[] = [];
+  pod.spec?.volumes?.forEach((volume, index) => {
+    if (!volume?.emptyDir || volume.emptyDir.medium) return;
     const { sizeLimit } = volume.emptyDir;
-    return {
+    volumes.push({
       field: `spec.volumes[${index}].emptyDir.sizeLimit`,
       description: `emptyDir ${volume.name}${sizeLimit ? ` (${sizeLimit})` : ''}`,
       bytes: bytesOf(sizeLimit),
-    };
+    });
   });
+  return volumes;
 }
 
 function formatBytes(bytes: bigint): string {

@@ -27,6 +27,8 @@ export interface Bounds {
   ratio?: bigint;
 }
 
+export const NO_BOUNDS: Bounds = Object.freeze({});
+
 export interface NamespaceBounds {
   container: Bounds;
   /** These apply to the total of a Pod's containers. */
@@ -57,7 +59,7 @@ export function mutateWithinBounds(
 }
 
 function boundsOf(items: LimitRangeItem[], type: 'Container' | 'Pod', resource: Resource): Bounds {
-  let bounds: Bounds = {};
+  let bounds = NO_BOUNDS;
   for (const item of items) {
     if (item?.type !== type) continue;
     const ratio = parseQuantity(item.maxLimitRequestRatio?.[resource]);

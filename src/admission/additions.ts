@@ -11,6 +11,7 @@ export type Step = string | number | { name: string };
 export interface Addition {
   steps: Step[];
   isItem: boolean;
+  value: unknown;
 }
 
 export function stepTo(item: unknown, index: number): Step {
@@ -86,7 +87,7 @@ class AdditionFinder {
         else this.#compareMoved(steps, from, to, index);
       }
     } else {
-      this.additions.push({ steps, isItem: false });
+      this.additions.push({ steps, isItem: false, value: to });
     }
   }
 
@@ -104,11 +105,12 @@ class AdditionFinder {
     const toItem = [...steps, stepTo(item, index)];
     const identity = identityOf(item);
     if (earlierByIdentity.has(identity)) this.#compare(toItem, earlierByIdentity.get(identity), item);
-    else this.additions.push({ steps: toItem, isItem: true });
+    else this.additions.push({ steps: toItem, isItem: true, value: item });
   }
 }
 
 function childOf(parent: unknown, key: string | number): unknown {
+  if (Array.isArray(parent)) return parent[Number(key)];
   return typeof parent === 'object' ? own(parent as Record<string, unknown>, String(key)) : undefined;
 }
 

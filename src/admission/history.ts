@@ -20,7 +20,7 @@ const LIFETIME_MILLISECONDS = 10_000;
 /** Anyone can write the annotation that names mutators, so only this much of it is quoted. */
 const MAX_NAMES_LENGTH = 200;
 
-interface Remembered extends Addition {
+interface Remembered extends Omit<Addition, 'value'> {
   mutator: string;
   /** The value, or an item's plain fields. It tells the mutator's work from what a later write has in that place. */
   sample: unknown;
@@ -58,8 +58,8 @@ export class MutationHistory {
     for (const run of runs) {
       const { change } = run;
       if (!change) continue;
-      for (const { steps, isItem } of additionsOf(change, MAX_ADDITIONS - found.length)) {
-        const sample = sampleOf(followSteps(result, steps));
+      for (const { steps, isItem, value } of additionsOf(change, MAX_ADDITIONS - found.length)) {
+        const sample = sampleOf(change.object === result ? value : followSteps(result, steps));
         if (sample !== undefined && sizeOf(steps) + sizeOf(sample) <= MAX_CHARACTERS) {
           found.push({ mutator: mutatorOf(run), steps, isItem, sample });
         }
@@ -133,7 +133,7 @@ function sizeOf(value: unknown): number {
   if (Array.isArray(value)) {
     for (const item of value) size += sizeOf(item);
   } else {
-    for (const [key, field] of Object.entries(value)) size += sizeOf(key) + sizeOf(field);
+    for (const key in value) size += sizeOf(key) + sizeOf((value as Record<string, unknown>)[key]);
   }
   return size;
 }

@@ -1,5 +1,4 @@
 // Which mutator changed what, for the log, the audit annotations, `check --diff` and `annotateMutations`.
-import { getOrCreate } from '../base/maps.js';
 import { annotationOf, type Unstructured } from '../kube/objects.js';
 import type { AdmissionRequest } from '../kube/request.js';
 import type { Run } from './decision.js';
@@ -15,15 +14,16 @@ export interface Mutation {
 
 /** The handlers whose edits stood in these runs, in the order in which they ran. */
 export function mutationsOf(runs: Run[]): Mutation[] {
-  const mutations = new Map<string, Mutation>();
-  for (const run of runs) {
-    const { handler, change } = run;
+  const mutations: Mutation[] = [];
+  for (const { handler, change } of runs) {
     if (!change?.patch.length) continue;
     const { check } = change.binding.rule;
-    const mutation = getOrCreate(mutations, mutatorOf(run), () => ({ handler, ...(check && { check }), paths: [] }));
-    for (const { path } of change.patch) mutation.paths.push(path);
+    const paths = change.patch.map(({ path }) => path);
+    const earlier = mutations.find((mutation) => mutation.handler === handler && mutation.check === check);
+    if (earlier) earlier.paths = [...new Set([...earlier.paths, ...paths])];
+    else mutations.push(check ? { handler, check, paths } : { handler, paths });
   }
-  return [...mutations.values()].map((mutation) => ({ ...mutation, paths: [...new Set(mutation.paths)] }));
+  return mutations;
 }
 
 /** A mutator as users are told of it: `sidecar`, or with its rule's check `cel-policy/add-sidecar`. */

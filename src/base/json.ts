@@ -164,6 +164,7 @@ function freezeLevels(root: unknown, maxDepth: number, fieldSets?: FieldSets): {
           else if (isRounded(item)) sawRoundedInteger = true;
         }
       } else {
+        let fieldSet: string | undefined;
         for (const key in node) {
           const item = node[key];
           if (isNode(item)) {
@@ -172,9 +173,10 @@ function freezeLevels(root: unknown, maxDepth: number, fieldSets?: FieldSets): {
           } else if (isRounded(item)) {
             sawRoundedInteger = true;
           } else if (key === FIELD_SET_KEY) {
-            restoreFieldSet(node, fieldSets?.get(item), maxDepth - depth);
+            fieldSet = fieldSets?.get(item);
           }
         }
+        if (fieldSet !== undefined) restoreFieldSet(node, fieldSet, maxDepth - depth);
       }
       Object.freeze(node);
     }
@@ -191,8 +193,7 @@ function isRounded(value: unknown): boolean {
   return typeof value === 'number' && Math.abs(value) > Number.MAX_SAFE_INTEGER;
 }
 
-function restoreFieldSet(entry: Record<string, unknown>, text: string | undefined, levelsLeft: number): void {
-  if (text === undefined) return;
+function restoreFieldSet(entry: Record<string, unknown>, text: string, levelsLeft: number): void {
   // One that may be nested too deep is parsed now, so that the limit holds.
   if (levelsLeft < MAX_FIELD_SET_DEPTH) entry[FIELD_SET_KEY] = parseJson(text, levelsLeft);
   else deferFieldSet(entry, text, parseJson);
@@ -222,15 +223,22 @@ function copy(value: unknown, depth: number): unknown {
     const type = typeof value === 'number' ? value : Object.prototype.toString.call(value).slice(8, -1);
     throw new TypeError(`${type} is not a JSON value`);
   }
+  const fieldSet = deferredTextOf(value);
+  if (fieldSet !== undefined) return copyDeferring(value, fieldSet, depth);
   const result: Record<string, unknown> = {};
   for (const key in value) {
-    const fieldSet = key === FIELD_SET_KEY ? deferredTextOf(value) : undefined;
-    if (fieldSet !== undefined) {
-      deferFieldSet(result, fieldSet);
-      continue;
-    }
     const item = value[key];
-    if (item !== undefined) setOwn(result, key, copy(item, depth + 1));
+    if (item !== undefined) setOwn(result, key, typeof item === 'string' ? item : copy(item, depth + 1));
+  }
+  return result;
+}
+
+/** Copies an entry of `managedFields` without reading its field set. */
+function copyDeferring(entry: Record<string, unknown>, fieldSet: string, depth: number): unknown {
+  const result: Record<string, unknown> = {};
+  for (const key in entry) {
+    if (key === FIELD_SET_KEY) deferFieldSet(result, fieldSet);
+    else if (entry[key] !== undefined) setOwn(result, key, copy(entry[key], depth + 1));
   }
   return result;
 }

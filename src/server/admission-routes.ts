@@ -39,12 +39,12 @@ export function addAdmissionRoutes(app: Express, options: AdmissionRouteOptions)
 
   async function review(phase: Phase, http: Request, deadline: Deadline, milliseconds: number): Promise<string> {
     const started = performance.now();
-    const [token = '', group, ...rest] = http.path.split('/').slice(2);
+    const [, , token = '', group, rest] = http.path.split('/');
     const objection = options.checkCaller(http, token);
     if (objection) throw new HttpError(401, objection);
     // A probe's connection is not kept, so that the next probe can reach another replica.
     if (group === PROBE_GROUP) http.res?.setHeader('connection', 'close');
-    if (rest.length > 0) throw new HttpError(404, 'not found');
+    if (rest !== undefined) throw new HttpError(404, 'not found');
     if (http.method !== 'POST') throw new HttpError(405, 'use POST');
     if (!JSON_TYPE.test(http.headers['content-type'] ?? '')) throw new HttpError(415, 'send application/json');
 

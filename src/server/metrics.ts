@@ -6,6 +6,7 @@ import type { Metric } from '../contract/metric.js';
 import { PHASES, type Phase } from '../admission/registry.js';
 import type { Obstacle } from '../admission/unjudged.js';
 import { InputError, messageOf } from '../base/errors.js';
+import { Observations } from './observations.js';
 import type { ServedRules } from './served-rules.js';
 
 const BUCKETS = [0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 8, 15, 30];
@@ -57,6 +58,18 @@ export class ServerMetrics {
     'exception',
   );
 
+  readonly #reviewTimes = new Observations<{ route: Phase; decision: string }>((labels, times) => {
+    const { route } = labels;
+    this.#requests.inc({ route, code: 200 }, times.length);
+    this.#reviews.inc(labels, times.length);
+    for (const seconds of times) this.#reviewSeconds.observe({ route }, seconds);
+  });
+  readonly #runTimes = new Observations<{ handler: string; phase: string; decision: string }>((labels, times) => {
+    const { handler, phase } = labels;
+    this.#decisions.inc(labels, times.length);
+    for (const seconds of times) this.#handlerSeconds.observe({ handler, phase }, seconds);
+  });
+
   constructor(rules: ServedRules) {
     this.#rules = rules;
     collectDefaultMetrics({ register: this.#own });
@@ -89,6 +102,8 @@ export class ServerMetrics {
   }
 
   render(): Promise<string> {
+    this.#reviewTimes.flush();
+    this.#runTimes.flush();
     this.#modes.reset();
     for (const { handler, mode } of this.#rules.inForce.handlers) this.#modes.set({ handler: handler.name, mode }, 1);
     return this.#together(this.#rules.metrics()).metrics();
@@ -97,9 +112,8 @@ export class ServerMetrics {
   recordReview(route: Phase, { allowed, reports, runs }: Decision, seconds: number): void {
     const denied = reports.some(({ effect, cause }) => effect === 'deny' && cause !== 'failure');
     const whyNotAllowed = denied ? 'denied' : 'failed';
-    this.#requests.inc({ route, code: 200 });
-    this.#reviews.inc({ route, decision: allowed ? 'allowed' : whyNotAllowed });
-    this.#reviewSeconds.observe({ route }, seconds);
+    const decision = allowed ? 'allowed' : whyNotAllowed;
+    this.#reviewTimes.add(`${route} ${decision}`, { route, decision }, seconds);
     for (const run of runs) this.#recordRun(run);
   }
 
@@ -128,8 +142,7 @@ export class ServerMetrics {
   }
 
   #recordRun({ handler, phase, outcome, seconds, reports }: Run): void {
-    this.#decisions.inc({ handler, phase, decision: outcome });
-    this.#handlerSeconds.observe({ handler, phase }, seconds);
+    this.#runTimes.add(`${handler} ${phase} ${outcome}`, { handler, phase, decision: outcome }, seconds);
     if (outcome === 'failed') this.#failures.inc({ handler });
     if (reports.length === 0) return;
     const excused = reports.filter(({ effect }) => effect === 'excuse');
