@@ -22,7 +22,11 @@ const MERGE_PATCH = { 'content-type': 'application/merge-patch+json' };
 const METADATA_ONLY = { accept: 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json' };
 
 /** `caller` is asked for its signal at each write, so that one which is slow to make need not be in `options`. */
-export function writesTo(client: ApiClient, options: WriteOptions = {}, caller: Pick<WriteOptions, 'signal'> = options): DryRuns {
+export function writesTo(
+  client: ApiClient,
+  options: WriteOptions = {},
+  caller: Pick<WriteOptions, 'signal'> = options,
+): DryRuns {
   const { dryRun, guard, otherAppliers, fieldManager = USHER_FIELD_MANAGER } = options;
   const send = <T>(request: ApiRequest, manager: string = fieldManager): Promise<T> => {
     const query = { ...request.query, fieldManager: manager, dryRun: dryRun ? 'All' : undefined };

@@ -18,7 +18,10 @@ const MAX_REST_MILLISECONDS = 100;
 const REST_STEP_MILLISECONDS = 5;
 const MAX_REST_STEPS = 400;
 
-/** A turn longer than this puts its tenant behind all others for a while. */
+/** A light review of a slow tenant rests for fewer steps, since it may well be an ordinary one. */
+const MAX_LIGHT_REST_STEPS = 40;
+
+/** A turn longer than this puts its tenant's reviews of that weight, light or heavy, behind all others for a while. */
 const SLOW_TURN_MILLISECONDS = 50;
 const PENALTY_MILLISECONDS = 5000;
 
@@ -41,6 +44,11 @@ export interface Turn {
   readonly start: () => void;
 }
 
+/** Light and heavy reviews are told apart, so that a flood of large objects does not hold up their namespace's others. */
+function penaltyKeyOf({ tenant, bytes }: Job): string {
+  return `${bytes > LIGHT_BYTES ? 'heavy' : 'light'} ${tenant}`;
+}
+
 /**
  * Runs each turn in a message of its own. Node empties the queue of promise jobs after each message, so during a turn
  * that queue holds the work of one review, and stopping the turn loses nothing of another's.
@@ -55,7 +63,7 @@ export class Turns {
 
   readonly #channel = new MessageChannel();
   readonly #onSlowTurn: () => void;
-  /** Until when each slow tenant comes last. */
+  /** Until when the reviews of a slow tenant come last, by `penaltyKeyOf`. */
   readonly #penalties = new Map<string, number>();
   #waiting: Turn[] = [];
   #isWaking = false;
@@ -142,7 +150,7 @@ export class Turns {
     for (const turn of this.#waiting) if (!best || this.#comesBefore(turn.job, best.job, now)) best = turn;
     if (!best) return undefined;
     const isHeavy = best.job.bytes > LIGHT_BYTES || this.#isPenalized(best.job, now);
-    if (isHeavy && this.#hasNewConnection && now >= this.#restUntil) this.#yieldToConnections(now);
+    if (isHeavy && this.#hasNewConnection && now >= this.#restUntil) this.#yieldToConnections(best.job, now);
     if (isHeavy && now < this.#restUntil) {
       clearTimeout(this.#restTimer);
       // The immediate lets Node look for connections once more, even if the whole rest went into reading bodies.
@@ -153,9 +161,9 @@ export class Turns {
     return best;
   }
 
-  #yieldToConnections(now: number): void {
+  #yieldToConnections({ bytes }: Job, now: number): void {
     this.#hasNewConnection = false;
-    if (this.#restSteps++ >= MAX_REST_STEPS) return;
+    if (this.#restSteps++ >= (bytes > LIGHT_BYTES ? MAX_REST_STEPS : MAX_LIGHT_REST_STEPS)) return;
     this.#restUntil = now + REST_STEP_MILLISECONDS;
   }
 
@@ -166,8 +174,8 @@ export class Turns {
     return a.bytes === b.bytes ? a.order < b.order : a.bytes < b.bytes;
   }
 
-  #isPenalized({ tenant }: Job, now: number): boolean {
-    return this.#penalties.size > 0 && tenant !== undefined && now < (this.#penalties.get(tenant) ?? 0);
+  #isPenalized(job: Job, now: number): boolean {
+    return this.#penalties.size > 0 && job.tenant !== undefined && now < (this.#penalties.get(penaltyKeyOf(job)) ?? 0);
   }
 
   /** Books the time of the turn that has just ended, and arranges for the next. */
@@ -188,9 +196,9 @@ export class Turns {
     this.#restSteps = 0;
   }
 
-  #penalize({ tenant }: Job, now: number): void {
+  #penalize(job: Job, now: number): void {
     for (const [other, until] of this.#penalties) if (until < now) this.#penalties.delete(other);
-    if (tenant !== undefined) this.#penalties.set(tenant, now + PENALTY_MILLISECONDS);
+    if (job.tenant !== undefined) this.#penalties.set(penaltyKeyOf(job), now + PENALTY_MILLISECONDS);
     this.#onSlowTurn();
   }
 
