@@ -11,7 +11,7 @@ import { FINALIZER, type MutateAction, type Selection, type ValidateAction } fro
 import { hasReadSecrets } from './calls.js';
 import { passes } from './filters.js';
 import { afterValidation, findingsOf, hookedReview } from './hooks.js';
-import type { Part } from './part.js';
+import { uuidOf, type Part } from './part.js';
 import { toleratesErrors } from './registration.js';
 import { PeprMutateRequest, PeprValidateRequest, type ValidateResponse } from './request.js';
 import { inReview, mutatingRule, ruleFor, type Mutation } from './rule.js';
@@ -40,8 +40,9 @@ function mutator(part: Part, selection: Selection, action: MutateAction<KubeObje
   const { module, link } = part;
   const isTolerant = toleratesErrors(part);
   // Pepr records in an annotation how each capability's action went.
-  const statusKey = module && `${module.config.uuid}.pepr.dev/${part.spelling}`;
-  const hasStatus = statusKey !== undefined && ANNOTATION_KEY.test(statusKey);
+  const statusKey = `${uuidOf(part)}.pepr.dev/${part.spelling}`;
+  // A finalizer gets it outside a module too, since it tells who is to release the object.
+  const hasStatus = (module !== undefined || action === addFinalizer) && ANNOTATION_KEY.test(statusKey);
 
   return mutatingRule(selection, async (context): Promise<Mutation> => {
     const hooked =

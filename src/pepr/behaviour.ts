@@ -11,7 +11,7 @@ import { whyNeverRun } from './filters.js';
 import { afterMutationRules, type Hooks } from './hooks.js';
 import { logTo } from './log.js';
 import { moduleMetrics } from './metrics.js';
-import type { Part } from './part.js';
+import type { ModuleOptions, Part } from './part.js';
 import { registered } from './registration.js';
 import type { CapabilityRuntime } from './runtime/index.js';
 import { Link, type Load } from './scope.js';
@@ -32,15 +32,16 @@ interface Module {
 
 const mutates = ({ type }: Binding): boolean => type === 'Mutate' || type === 'Finalize';
 
-export function behaviourOf(capability: Declared, site: Site, module?: Module): Behaviour {
+export function behaviourOf(capability: Declared, options: ModuleOptions, site: Site, module?: Module): Behaviour {
   logTo(site.log);
   for (const warning of capability.load?.warnings.splice(0) ?? []) site.log.warn({ handler: site.name }, warning);
-  const bindings = capability.bindings.filter(({ selection: { match, filters, operations } }) => {
-    const reason = whyNeverRun(filters, operations);
+  const bindings = capability.bindings.filter(({ type, selection: { match, filters, operations } }) => {
+    // Pepr's rule about IsDeleted holds only for reviews.
+    const reason = whyNeverRun(filters, type === 'Mutate' || type === 'Validate' ? operations : []);
     if (reason) site.log.warn({ handler: site.name, kind: match.kind, reason }, 'an action never runs, as in Pepr');
     return !reason;
   });
-  const part: Part = { spelling: capability.spelling, bindings, module, site, link: new Link() };
+  const part: Part = { spelling: capability.spelling, bindings, module, options, site, link: new Link() };
 
   const rules = rulesOf(part);
   // The module's `afterHook` sees all mutations at once, so it runs after those of the last capability.
@@ -48,10 +49,10 @@ export function behaviourOf(capability: Declared, site: Site, module?: Module): 
     rules.push(...afterMutationRules(part, module.capabilities.flatMap((one) => one.bindings).filter(mutates)));
   }
 
-  const running = capability.runtime.behaviourOf(part);
+  const running = capability.runtime.behaviourOf(part, rules);
   return {
     ...running,
-    rules: rules.flatMap((rule) => registered(rule, part)),
+    rules: running.rules.flatMap((rule) => registered(rule, part)),
     permissions: [...(running.permissions ?? []), ...(module ? permissionsIn(module.config) : [])],
     metrics: moduleMetrics,
     async onEveryReplica(replica) {

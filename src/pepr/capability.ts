@@ -8,7 +8,8 @@ import type { Binding, FinalizeAction, MutateAction, Selection, ValidateAction, 
 import type { Filters } from './filters.js';
 import { Log } from './log.js';
 import { matchOf, type GroupVersionKind, type Model } from './models.js';
-import { CapabilityRuntime } from './runtime/index.js';
+import type { ModuleOptions } from './part.js';
+import { CapabilityRuntime, MODULE_OPTIONS } from './runtime/index.js';
 import { currentScope } from './scope.js';
 
 interface Chain<T extends KubeObject> {
@@ -56,6 +57,7 @@ export class Capability implements Handler {
   readonly runtime: CapabilityRuntime;
   /** The load of its file, unless a program imported that itself. */
   readonly load = currentScope()?.load;
+  readonly options = MODULE_OPTIONS;
 
   constructor({ name, description, namespaces }: { name: string; description?: string; namespaces?: string[] }) {
     // A module makes its own handlers, so there the name can stay as it is in Pepr.
@@ -63,7 +65,11 @@ export class Capability implements Handler {
     this.spelling = name;
     this.description = description;
     this.namespaces = namespaces ?? [];
-    this.runtime = new CapabilityRuntime(name);
+    this.runtime = new CapabilityRuntime(name, this.bindings);
+  }
+
+  get crds(): Handler['crds'] {
+    return this.runtime.crds;
   }
 
   get Store(): CapabilityRuntime['Store'] {
@@ -89,9 +95,9 @@ export class Capability implements Handler {
     };
   };
 
-  setup(_options: unknown, site: Site): Behaviour {
-    const behaviour = behaviourOf(this, site);
-    if (this.bindings.length === 0 && !behaviour.controllers?.length) {
+  setup(options: unknown, site: Site): Behaviour {
+    const behaviour = behaviourOf(this, options as ModuleOptions, site);
+    if (this.bindings.length === 0 && !behaviour.controllers?.length && !behaviour.watches?.length) {
       throw new Error('it has no action; import the files that call its When');
     }
     return behaviour;

@@ -3,6 +3,7 @@ import { setImmediate, setTimeout } from 'node:timers/promises';
 import type { Handler } from '../contract/handler.js';
 import { Capability } from './capability.js';
 import type { PeprModule } from './module.js';
+import { mentionsStore } from './runtime/index.js';
 import { Link, runIn, type Load } from './scope.js';
 
 const POLL_MILLISECONDS = 10;
@@ -27,7 +28,8 @@ export async function loadPepr(
   evaluate: () => Promise<Exports>,
 ): Promise<{ handlers: Handler[]; exports: Exports }> {
   const isModule = /\b(new|extends) [\w.]*PeprModule/.test(code);
-  const load: Load = { isModule, link: new Link(), held: [], assumed: [], modules: [], warnings: [] };
+  const usesStore = mentionsStore(code);
+  const load: Load = { isModule, usesStore, link: new Link(), held: [], assumed: [], modules: [], warnings: [] };
   let exports: Exports | undefined;
   const evaluating = runIn({ link: load.link, load }, evaluate).then((all) => (exports = all));
 

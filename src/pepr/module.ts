@@ -2,6 +2,7 @@ import type { Handler } from '../contract/handler.js';
 import { behaviourOf } from './behaviour.js';
 import { Capability, handlerNameOf } from './capability.js';
 import type { Hooks } from './hooks.js';
+import type { ModuleOptions } from './part.js';
 import { currentScope } from './scope.js';
 import { checkedConfig, setVariables, type ModuleConfig } from './settings.js';
 
@@ -36,7 +37,11 @@ export class PeprModule {
       // Pepr lets two capabilities have one name.
       name: names.indexOf(names[index]!) === index ? names[index]! : `${names[index]!.slice(0, 45)}-${index + 1}`,
       description: capability.description,
-      setup: (_options, site) => behaviourOf(capability, site, this),
+      options: capability.options,
+      get crds() {
+        return capability.crds;
+      },
+      setup: (options, site) => behaviourOf(capability, options as ModuleOptions, site, this),
     }));
 
     const load = currentScope()?.load;

@@ -4,6 +4,11 @@ import type { Hooks } from './hooks.js';
 import type { Link } from './scope.js';
 import type { ModuleConfig } from './settings.js';
 
+/** The options of a module's entry in `usher.yaml`. */
+export interface ModuleOptions {
+  storeNamespace: string;
+}
+
 /** One capability as it is set up: the part of a module that one handler runs. */
 export interface Part {
   /** The capability's name as its author wrote it. */
@@ -11,8 +16,14 @@ export interface Part {
   /** Its actions, without those that can never run. */
   bindings: Binding[];
   /** Absent for a capability that is listed by itself. All parts of a module get the same object. */
-  module: { config: ModuleConfig; hooks: Hooks } | undefined;
+  module: { config: ModuleConfig; hooks: Hooks; capabilities: { spelling: string }[] } | undefined;
+  options: ModuleOptions;
   site: Site;
   /** For the scopes that its code runs in. It is connected before the runtime's `onEveryReplica` is called. */
   link: Link;
+}
+
+/** What names a module's Store and annotations. Capabilities that are listed by themselves share `usher`. */
+export function uuidOf({ module }: Part): string {
+  return module?.config.uuid ?? 'usher';
 }

@@ -38,6 +38,8 @@ export interface Load {
   isModule: boolean;
   /** The link of the top-level code. It leads to the replica of the first capability that is started. */
   link: Link;
+  /** Whether the code seems to use a Store, perhaps only inside a function. */
+  usesStore: boolean;
   held: HeldCall[];
   /** The writes whose callers have gone on already, in order. */
   assumed: (() => Promise<unknown>)[];

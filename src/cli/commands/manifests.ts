@@ -165,7 +165,7 @@ async function printManifests(flags: ManifestsFlags): Promise<void> {
         `the output has no Namespace; unless ${namespace} exists, run "kubectl create namespace ${namespace}" first`,
       );
     }
-    if (crds.length > 0) warn('the CRDs ship apart; apply what "usher manifests --crds" prints too');
+    if (crds.length > 0) warn('the CRDs ship apart; apply what "usher manifests --crds" prints first');
     const isLarge = objects.some((object) => Buffer.byteLength(JSON.stringify(object)) > CLIENT_SIDE_APPLY_BYTES);
     if (isLarge) warn('the ConfigMap is large; use "kubectl apply --server-side"');
   }

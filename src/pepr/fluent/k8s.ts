@@ -6,7 +6,7 @@ import { apiVersionOf } from '../../kube/resource.js';
 import type { WatchPhase } from '../binding.js';
 import { matchOf, resourceOf, type GroupVersionKind, type Model } from '../models.js';
 import type { DeepPartial } from '../request.js';
-import { watchQuery } from '../runtime/index.js';
+import { QueryWatcher } from '../runtime/query-watcher.js';
 import { get, type List, type Query } from './query.js';
 import * as verbs from './verbs.js';
 
@@ -34,11 +34,7 @@ export interface Client<T extends KubeObject> {
   Logs(this: void, name?: string): Promise<string[]>;
   Proxy(this: void, name?: string, port?: string): Promise<string>;
   Raw(this: void, path: string, method?: ApiCall['method']): Promise<T>;
-  Watch(
-    this: void,
-    callback: (object: T, phase: WatchPhase) => unknown,
-    options?: object,
-  ): ReturnType<typeof watchQuery>;
+  Watch(this: void, callback: (object: T, phase: WatchPhase) => unknown, options?: object): QueryWatcher;
 }
 
 export function K8s<T extends KubeObject>(model: Model<T>, filters: Filters = {}): Client<T> {
@@ -99,8 +95,7 @@ export function K8s<T extends KubeObject>(model: Model<T>, filters: Filters = {}
     Logs: async (given?: string) => verbs.logs(named(given)),
     Proxy: async (given?: string, port?: string) => verbs.proxy(named(given), port),
     Raw: async (path: string, method: ApiCall['method'] = 'GET') => verbs.raw(path, method),
-    Watch: (callback: (object: KubeObject, phase: WatchPhase) => unknown, options?: object) =>
-      watchQuery(queryOf(), callback, options),
+    Watch: (callback: (object: KubeObject, phase: WatchPhase) => unknown) => new QueryWatcher(queryOf(), callback),
   };
   return client as unknown as Client<T>;
 }

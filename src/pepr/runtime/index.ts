@@ -1,44 +1,136 @@
 // The half of Pepr that runs beside the reviews: Watch, Reconcile, Finalize, the Store and schedules.
-//
-// Call a module's code with `runIn({ link: part.link, reconcile }, …)` from scope.ts, and pass what it throws through
-// `errorOf` from calls.ts. Before any write on its behalf, ask `mayWrite(currentScope())`. The mutator that adds the
-// finalizer is in actions.ts.
-import type { Behaviour } from '../../contract/handler.js';
-import type { KubeObject } from '../../kube/objects.js';
-import type { WatchPhase } from '../binding.js';
-import type { Query } from '../fluent/query.js';
-import type { Part } from '../part.js';
+import type { Context } from '../../contract/context.js';
+import type { Behaviour, JsonSchema } from '../../contract/handler.js';
+import type { Rule } from '../../contract/rule.js';
+import type { KubeObject, Unstructured } from '../../kube/objects.js';
+import type { Binding } from '../binding.js';
+import { uuidOf, type Part } from '../part.js';
+import { currentScope } from '../scope.js';
+import { Finalizer, localModules } from './finalize.js';
+import { waitingWatchers } from './query-watcher.js';
+import { checkSchedule, scheduleController, type Schedule } from './schedule.js';
+import { DEFAULT_STORE_NAMESPACE, STORE_CRD, STORE_NAMESPACE, storeWatch, writePermission } from './store/object.js';
+import { Storage, type PeprStore } from './store/storage.js';
+import { watchController } from './watch.js';
 
-function unsupported(feature: string): never {
-  throw new Error(`Pepr's ${feature} is not supported`);
+/** The schema of `ModuleOptions`. */
+export const MODULE_OPTIONS: JsonSchema = {
+  type: 'object',
+  additionalProperties: false,
+  properties: {
+    storeNamespace: {
+      type: 'string',
+      pattern: '^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$',
+      description: "the name of a namespace, for the Store's objects",
+      default: DEFAULT_STORE_NAMESPACE,
+    },
+  },
+};
+
+type Purpose = 'store' | 'schedule';
+
+/** Whether code seems to use a Store. A module that does not needs neither its CRD nor any right to it. */
+export function mentionsStore(code: string): boolean {
+  return /[.{,]\s*Store\b/.test(code) && /\.(?:[gs]etItem|removeItem|clear|subscribe|onReady)/.test(code);
 }
 
 /** What one capability has of the runtime. It is made with the capability, before the module is known. */
 export class CapabilityRuntime {
-  constructor(readonly spelling: string) {}
+  readonly #storages = new Map<Purpose, Storage>();
+  readonly #schedules: Schedule[] = [];
+  #isSetUp = false;
 
-  get Store(): never {
-    return unsupported('Store');
+  constructor(
+    private readonly spelling: string,
+    private readonly bindings: Binding[],
+  ) {
+    if (currentScope()?.load?.usesStore) this.#storageFor('store');
   }
 
-  get ScheduleStore(): never {
-    return unsupported('ScheduleStore');
+  get Store(): PeprStore {
+    return this.#storageFor('store').methods;
   }
 
-  get OnSchedule(): never {
-    return unsupported('OnSchedule');
+  get ScheduleStore(): PeprStore {
+    return this.#storageFor('schedule').methods;
   }
 
-  /** What the capability's handler does and needs beside its rules. */
-  behaviourOf({ bindings }: Part): Omit<Behaviour, 'rules' | 'metrics'> {
-    const watching = bindings.find(({ type }) => type !== 'Mutate' && type !== 'Validate');
-    return watching ? unsupported(watching.type) : {};
+  readonly OnSchedule = (schedule: Schedule): void => {
+    if (this.#isSetUp) throw new Error('OnSchedule was called after the module had loaded; call it at the top level');
+    checkSchedule(schedule);
+    if (this.#schedules.some(({ name }) => name === schedule.name)) {
+      throw new Error(`two schedules are named ${schedule.name}, and would share their progress; rename one`);
+    }
+    this.#schedules.push({ ...schedule });
+    this.#storageFor('schedule');
+  };
+
+  get crds(): Unstructured[] {
+    this.#findStoreInActions();
+    return this.#storages.size > 0 ? [STORE_CRD] : [];
+  }
+
+  /** What the capability's handler does and needs. `rules` are those of its actions. */
+  behaviourOf(part: Part, rules: Rule<KubeObject>[]): Behaviour {
+    const { site, link, module, bindings, options } = part;
+    this.#findStoreInActions();
+    this.#isSetUp = true;
+    localModules.add(uuidOf(part));
+
+    const capabilities = module?.capabilities.map(({ spelling }) => spelling) ?? [this.spelling];
+    const watches = [...this.#storages].map(([purpose, storage]) => {
+      const watch = storeWatch(uuidOf(part), purpose, options.storeNamespace);
+      storage.placeAt({ watch, capabilities, handler: site.name, link, log: site.log });
+      return watch;
+    });
+    const finalizers: Finalizer[] = [];
+    const watching = bindings.flatMap((binding) => {
+      if (binding.type === 'Watch' || binding.type === 'Reconcile') return watchController(part, binding);
+      if (binding.type === 'Finalize') finalizers.push(new Finalizer(part, binding));
+      return [];
+    });
+    const scheduled = this.#schedules.map((one, index) => scheduleController(part, one, index + 1, this.ScheduleStore));
+
+    const storages = [...this.#storages.values()];
+    const readsAhead = storages.length > 0 || waitingWatchers.size > 0;
+    return {
+      rules: readsAhead ? rules.map((rule) => withLookups(rule, part, storages)) : rules,
+      watches,
+      controllers: [...watching, ...finalizers.map(({ controller }) => controller), ...scheduled],
+      permissions: [...watches.map(writePermission), ...finalizers.map(({ permission }) => permission)],
+      // Any other namespace is the administrator's own.
+      keptManifests: watches.some(({ namespace }) => namespace === DEFAULT_STORE_NAMESPACE) ? [STORE_NAMESPACE] : [],
+      async onEveryReplica(replica) {
+        for (const finalizer of finalizers) finalizer.start(replica.signal);
+        for (const storage of storages) await storage.connect(replica);
+      },
+    };
+  }
+
+  /** A capability that a test or a program imports by itself has no compiled file to look through. */
+  #findStoreInActions(): void {
+    const codes = [...this.bindings.map(({ action }) => action), ...this.#schedules.map(({ run }) => run)];
+    if (codes.some((code) => mentionsStore(String(code)))) this.#storageFor('store');
+  }
+
+  #storageFor(purpose: Purpose): Storage {
+    if (!this.#storages.has(purpose)) {
+      if (this.#isSetUp) throw new Error('usher did not see at load that a Store is used; take it at the top level');
+      this.#storages.set(purpose, new Storage(this.spelling));
+    }
+    return this.#storages.get(purpose)!;
   }
 }
 
-/** `K8s(…).Watch(callback, options)`. Top-level code may await its `start()` before any server runs. */
-export const watchQuery: (
-  query: Query,
-  callback: (object: KubeObject, phase: WatchPhase) => unknown,
-  options?: object,
-) => unknown = () => unsupported('K8s().Watch');
+/** Where no replica follows them, as in `usher check`, reads the Store and what top-level code watches before a rule. */
+function withLookups(rule: Rule<KubeObject>, { link }: Part, storages: Storage[]): Rule<KubeObject> {
+  const phase = rule.mutate ? 'mutate' : 'validate';
+  const run = rule[phase]!;
+  async function lookUpAndRun(review: Context<KubeObject>): Promise<unknown> {
+    for (const storage of storages) await storage.lookUp(review);
+    // After the Store, since its `onReady` may start a watcher.
+    for (const watcher of waitingWatchers) await watcher.lookUp(review);
+    return run(review);
+  }
+  return { ...rule, [phase]: (review: Context<KubeObject>) => (link.replica ? run(review) : lookUpAndRun(review)) };
+}
