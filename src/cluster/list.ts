@@ -1,3 +1,4 @@
+import { withFields } from '../base/json.js';
 import { hasStatus, LookupError, type Watch } from '../contract/cluster.js';
 import type { KubeObject } from '../kube/objects.js';
 import { apiVersionOf } from '../kube/resource.js';
@@ -39,7 +40,9 @@ export async function* listPages<T extends KubeObject>(
     resourceVersion ??= list.metadata.resourceVersion;
     const kind = watch.kind ?? list.kind.replace(/List$/, '');
     // Add the apiVersion and kind, which the items of a built-in list lack.
-    const items = (list.items ?? []).map((item) => Object.freeze({ ...item, apiVersion: apiVersionOf(watch), kind }));
+    const items = (list.items ?? []).map((item) =>
+      Object.freeze(withFields(item, { apiVersion: apiVersionOf(watch), kind })),
+    );
     yield { items, resourceVersion };
     token = list.metadata.continue;
   } while (token);
