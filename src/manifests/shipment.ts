@@ -12,7 +12,8 @@ import { optionsFrom, replacePaths, type PathFormat } from '../config/option-pat
 import { loadCustomHandlers } from '../custom/load.js';
 import { InputError, messageOf } from '../base/errors.js';
 import { getOrCreate } from '../base/maps.js';
-import { writeYaml } from '../base/yaml.js';
+import { formatPath } from '../base/schema.js';
+import { writeYaml, type Path } from '../base/yaml.js';
 import { LABELS, NAME } from '../config/names.js';
 import { filesAt, manifestsAt, SHIPMENT_MIB } from './option-files.js';
 
@@ -55,8 +56,12 @@ export async function ship(source: ConfigSource, catalog: Catalog, usedBy?: Used
     if (entry?.options) {
       const listed = builtIn ? [await builtIn()] : await loadCustomHandlers(specifier, directory);
       const schemas = listed.map(({ options }) => options);
-      const replace = (path: string, format: PathFormat): string =>
-        placeFor({ source: resolve(directory, path), format, key }, wanted);
+      const replace = (path: string, format: PathFormat, at: Path): string => {
+        if (!path.includes('\n')) return placeFor({ source: resolve(directory, path), format, key }, wanted);
+        // The error about a missing file would quote this text, which may be a pasted key.
+        const place = ['handlers', key, 'options', ...at];
+        throw new InputError(`${locate(place)}: ${formatPath(place)}: has several lines; give the path of a file`);
+      };
       entry.options = replacePaths(optionsFrom(directory, source, key, schemas), schemas, replace) as Record<
         string,
         unknown
