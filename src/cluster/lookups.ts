@@ -7,6 +7,7 @@ import {
   type Lookups,
   type Watch,
 } from '../contract/cluster.js';
+import { getOrCreate } from '../base/maps.js';
 import { discoveryOver } from '../admission/discovery.js';
 import type { Action } from '../kube/actions.js';
 import type { KubeObject } from '../kube/objects.js';
@@ -18,6 +19,7 @@ import type { Cache } from './cache.js';
 import { pathOf, type ApiClient } from './client.js';
 import { servedKinds } from './discovery.js';
 import { listPages } from './list.js';
+import { SharedCall } from './shared-call.js';
 import { writesTo } from './writes.js';
 
 /** Who makes some calls. Its `signal` ends those under way, and is read only for a call, since making one is slow. */
@@ -34,14 +36,17 @@ const SELF_REVIEWS = { group: 'authentication.k8s.io', version: 'v1', resource: 
 /** The cluster behind an API server. Lookups ask it whenever the `cache` has no answer. */
 export function liveLookups(client: ApiClient, cache?: Cache): ClusterSource {
   const { discover, groupsOf } = discoveryOver(servedKinds(client));
+  const shared = honouringWatches(sharedReadsOf(client));
   let ownName: string | undefined;
   return (caller) => {
     const live = honouringWatches(readsOf(client, caller));
     return {
       offline: false,
       get: async (watch, name, namespace) => cache?.get(watch, name, namespace) ?? live.get(watch, name, namespace),
-      list: async (watch, options) =>
-        cache?.list(watch, options) ?? (await cache?.relist(watch, options)) ?? live.list(watch, options),
+      list: async <T extends KubeObject>(watch: Watch<T>, options?: ListOptions) =>
+        cache?.list(watch, options) ??
+        (await cache?.relist(watch, options)) ??
+        (watch.limit === undefined ? live : shared).list(watch, options),
       live,
       dryRun: writesTo(client, { dryRun: true }, caller),
       discover,
@@ -101,11 +106,37 @@ function readsOf(client: ApiClient, caller: Caller): Lookups {
       const wanted = { ...watch, ...options, metadataOnly: watch.metadataOnly && !watch.fields };
       const collect = async (): Promise<T[]> => {
         const all: T[] = [];
-        for await (const { items } of listPages(client, wanted, caller.signal))
+        for await (const { items } of listPages(client, wanted, caller.signal)) {
           for (const item of items) all.push(item);
+          if (all.length <= (watch.limit ?? Infinity)) continue;
+          throw new LookupError(
+            `there are over ${watch.limit} ${resourceName(watch)}; list one namespace, or select by labels`,
+          );
+        }
         return all;
       };
       return (await unlessAbsent(collect())) ?? [];
+    },
+  };
+}
+
+/** The longest that the API server waits for a webhook. */
+const SHARED_LIST_MILLISECONDS = 30_000;
+
+/** Reads whose lists run once for all who ask while they are under way. No one caller can end such a list. */
+function sharedReadsOf(client: ApiClient): Lookups {
+  const reads = readsOf(client, {
+    get signal() {
+      return AbortSignal.timeout(SHARED_LIST_MILLISECONDS);
+    },
+  });
+  const underWay = new Map<string, SharedCall<KubeObject[]>>();
+  return {
+    ...reads,
+    list<T extends KubeObject>(watch: Watch<T>, options?: ListOptions) {
+      const key = JSON.stringify([watch, options]);
+      const list = (): Promise<T[]> => reads.list(watch, options).finally(() => underWay.delete(key));
+      return getOrCreate(underWay, key, () => new SharedCall<KubeObject[]>(list)).run() as Promise<T[]>;
     },
   };
 }

@@ -61,6 +61,11 @@ export interface Watch<T extends KubeObject = Unstructured> extends Resource<T>,
   metadataOnly?: boolean;
   /** Makes `list` find nothing, and not throw, where there is no cluster and the files have no such object. */
   optional?: boolean;
+  /**
+   * Bounds the memory of a `list` that the API server answers. It throws if there are more objects than this, and
+   * reviews that ask for the same at the same time share one answer.
+   */
+  limit?: number;
   /** What to hold of an object, which is frozen. Keep its name, namespace and labels. `undefined` leaves it out. */
   trim?(this: void, object: T): T | undefined;
 }

@@ -1,6 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
+import { liveLookups } from '../../dist/src/cluster/lookups.js';
+import { kinds } from '../../dist/src/kube/kinds.js';
 import { judgeInBoth } from '../support/cel-oracle.js';
 import { bindingOf, celProject, kyvernoPolicyOf, named, policyOf, resourceRule } from '../support/cel-policies.js';
 import { startCluster } from '../support/cluster.js';
@@ -51,7 +53,7 @@ test('semver, named formats and the authorizer give what they give in the API se
       matchConstraints: { resourceRules: [resourceRule('configmaps', { resourceNames: [`case-${index}`] })] },
       variables: named({ text: `'%s'.format([dyn(${line.replace(/^~ /, '')})])` }),
       // A messageExpression has no authorizer in Kubernetes, so show the value as the key that an error quotes.
-      validations: ["{'': true}[variables.text + '.']"],
+      validations: ["variables.text == 'true' || {'': true}[variables.text + '.']"],
     }),
     bindingOf(`case-${index}`),
   ]);
@@ -64,13 +66,13 @@ test('semver, named formats and the authorizer give what they give in the API se
   }));
 
   for (const { line, apiServer, usher } of await judgeInBoth(cluster, objects, writes)) {
-    const resultOf = ({ denials }) => denials.map((denial) => denial.replace(/^.*? resulted in error: /s, ''));
-    const [expected] = resultOf(apiServer);
-    const anyError = expect.stringMatching(/^composited variable/);
-    expect
-      .soft(expected, line)
-      .toEqual(line.startsWith('~') ? anyError : expect.stringMatching(/^no such key|^composited/));
-    expect.soft(resultOf(usher), line).toEqual([line.startsWith('~') ? anyError : expected]);
+    const resultOf = ({ denials }) => {
+      const result = denials.join().replace(/^.*? resulted in error: /s, '') || 'true';
+      return line.startsWith('~') && result.startsWith('composited variable') ? 'an error' : result;
+    };
+    const shape = line.startsWith('~') ? /^an error$/ : /^(true$|no such key|composited variable)/;
+    expect.soft(resultOf(apiServer), line).toMatch(shape);
+    expect.soft(resultOf(usher), line).toBe(resultOf(apiServer));
   }
 });
 
@@ -107,8 +109,21 @@ test("Kyverno's lookups work under the RBAC that usher derives, and fail beyond 
   expect(await messageFor('absent')).toContain('cel-policy: none (');
   expect(await messageFor('cluster-wide')).toContain('cel-policy: gold (');
   expect(await messageFor('labelled')).toContain('cel-policy: ConfigMap limits (');
-  expect(await messageFor('own')).toContain('cel-policy: RoleBinding missing, RoleBinding team (');
+  expect(await messageFor('own')).toContain('cel-policy: RoleBinding missing, RoleBinding team, RoleBinding usher (');
   expect(await messageFor('secret')).toContain('cel-policy: hidden (');
   expect(await messageFor('computed', { plural: 'services' })).toContain('cel-policy: 0 (');
   expect(await messageFor('computed', { plural: 'secrets' })).toContain('could not decide: secrets is forbidden');
+});
+
+test('a list with a limit fails past it, and runs once for all who ask together', async () => {
+  const paths = [];
+  const request = (call) => (paths.push(call.path), cluster.client.request(call));
+  const { list } = liveLookups({ request })({ signal: new AbortController().signal });
+  const listUpTo = (limit) => list({ ...kinds.ConfigMap, limit }, { namespace: 'shop' });
+
+  const lists = await Promise.all([listUpTo(2), listUpTo(2), listUpTo(2)]);
+  expect([lists.map(({ length }) => length), paths]).toEqual([[2, 2, 2], [PATH]]);
+  await listUpTo(2);
+  expect(paths).toEqual([PATH, PATH]);
+  await expect(listUpTo(1)).rejects.toThrow('there are over 1 configmaps; list one namespace, or select by labels');
 });

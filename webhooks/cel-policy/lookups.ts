@@ -8,6 +8,7 @@ import {
   type Cluster,
   type Context,
   type Permission,
+  type Watch,
 } from '../../src/sdk.js';
 import type { Expression } from '../../src/cel/compile.js';
 import { CelError } from '../../src/cel/errors.js';
@@ -17,6 +18,9 @@ import { outsideNamespace, permissionFor, resourceOf } from './permissions.js';
 
 /** How many different lookups a policy may make for one request. Each costs a call and one more evaluation. */
 const MAX_LOOKUPS = 32;
+
+/** How many objects a list may have. It is held in memory, and fetched anew for each request. */
+const MAX_LISTED = 5000;
 
 /** The result of an expression whose lookup failed. Its message is safe to show. */
 export class FailedLookup extends CelError {}
@@ -84,17 +88,25 @@ export class PolicyLookups {
 
 /** The lookups of one policy for one request, with their answers. */
 class Inquiry implements Told {
-  secret = false;
   readonly #context: Context;
   readonly #namespace: string | undefined;
   readonly #literals: Set<unknown>;
   readonly #answers = new Map<string, Value | LookupError>();
+  /** The answers that have not yet been searched for a Secret. */
+  readonly #unsearched: unknown[] = [];
+  #holdsSecret = false;
   #awaited: Lookup | undefined;
 
   constructor(context: Context, namespace: string | undefined, literals: Set<unknown>) {
     this.#literals = literals;
     this.#context = context;
     this.#namespace = namespace;
+  }
+
+  /** Searches only when asked, since a list can be long and most evaluations have nothing to say. */
+  get secret(): boolean {
+    this.#holdsSecret ||= holdsSecret(this.#unsearched.splice(0));
+    return this.#holdsSecret;
   }
 
   run<T>(evaluate: (told: Told) => T): T | Promise<T> {
@@ -123,7 +135,8 @@ class Inquiry implements Told {
     let answer: Value | LookupError;
     try {
       const json = await ask(this.#context.cluster, lookup, this.#namespace);
-      this.secret ||= holdsSecret(json) || (lookup.type !== 'access' && lookup.resource === 'secrets');
+      this.#unsearched.push(json);
+      this.#holdsSecret ||= lookup.type !== 'access' && lookup.resource === 'secrets';
       answer = fromJson(json);
     } catch (error) {
       if (!(error instanceof LookupError)) throw error;
@@ -144,15 +157,23 @@ class Inquiry implements Told {
   }
 }
 
+/** An access review calls this an error. Kubernetes' own `authorizer` drops such a selector in silence. */
+const IGNORED_SELECTOR = /^spec\.resourceAttributes\.\w+Selector ignored due to parse error/;
+
 /** `ownNamespace` is that of a namespaced policy. */
 async function ask(cluster: Cluster, lookup: Lookup, ownNamespace: string | undefined): Promise<unknown> {
-  if (lookup.type === 'access') return cluster.reviewAccess(lookup.user, lookup.action);
+  if (lookup.type === 'access') {
+    const decision = await cluster.reviewAccess(lookup.user, lookup.action);
+    const errors = decision.error.split('; ').filter((error) => !IGNORED_SELECTOR.test(error));
+    return { ...decision, error: errors.join('; ') };
+  }
   const resource = resourceOf(lookup.apiVersion, lookup.resource);
   const isClusterWide = resource.scope === 'Cluster';
   if (ownNamespace !== undefined && isClusterWide) throw new LookupError(outsideNamespace(lookup.resource));
   const namespace = isClusterWide ? undefined : (ownNamespace ?? (lookup.namespace || undefined));
   if (lookup.type === 'get') return cluster.get(resource, lookup.name, namespace);
-  const objects = await cluster.list(resource, { namespace, labels: lookup.labels });
+  const limited: Watch = { ...resource, limit: MAX_LISTED };
+  const objects = await cluster.list(limited, { namespace, labels: lookup.labels });
   // The API server's order, so that a verdict does not depend on where the list came from.
   const keyOf = ({ metadata }: (typeof objects)[number]): string => `${metadata?.namespace}/${metadata?.name}`;
   return objects.toSorted((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));

@@ -13,6 +13,7 @@ const OBJECTS = [
   stored('ConfigMap', 'shop', 'more', { pods: '4' }),
   stored('ConfigMap', 'bank', 'limits', { pods: '9' }),
   stored('Secret', 'shop', 'token', { key: 'hunter2' }),
+  { ...stored('Service', 'shop', 'wrapper'), spec: { template: stored('Secret', 'shop', 'a', { key: 'hunter2' }) } },
 ];
 const LIMITS = "resource.Get('v1', 'configmaps', 'shop', 'limits')";
 const TOKEN = "resource.Get('v1', 'secrets', 'shop', 'token').data.key";
@@ -78,6 +79,23 @@ test('an object cannot cause more than 32 lookups', async () => {
   expect([denials, lookedUp.length]).toEqual([[expect.stringContaining('may make 32 lookups for one request')], 32]);
 });
 
+test('a mutation uses what it looks up, and is applied once', async () => {
+  const expression = `[JSONPatch{op: 'add', path: '/spec/hostAliases/-', value: {'ip': ${LIMITS}.data.pods}}]`;
+  const mutations = ["[JSONPatch{op: 'add', path: '/spec/hostAliases/-', value: {'ip': 'first'}}]", expression].map(
+    (each) => ({
+      patchType: 'JSONPatch',
+      jsonPatch: { expression: each },
+    }),
+  );
+  const matchConstraints = { resourceRules: [resourceRule('pods')] };
+  const policy = { ...kyvernoPolicyOf('p', {}), kind: 'MutatingPolicy', spec: { matchConstraints, mutations } };
+  const mutated = async (world) => (await engineOn([policy], world)).mutate(podRequest({ hostAliases: [] }));
+  expect((await mutated({ objects: OBJECTS })).object.spec.hostAliases).toEqual([{ ip: 'first' }, { ip: '3' }]);
+  expect((await mutated({ lookupError: 'no answer' })).denials).toEqual([
+    'cel-policy: could not decide: no answer (policy p)',
+  ]);
+});
+
 describe('a lookup that fails', () => {
   const lookupError = 'no answer';
   const FAILURE = 'cel-policy: could not decide: no answer (policy p)';
@@ -114,6 +132,14 @@ describe('a lookup that fails', () => {
 test.each([
   { validations: [{ expression: 'false', messageExpression: TOKEN }] },
   { variables: named({ key: TOKEN }), validations: [{ expression: 'false', messageExpression: 'variables.key' }] },
+  {
+    validations: [
+      {
+        expression: 'false',
+        messageExpression: "resource.Get('v1', 'services', 'shop', 'wrapper').spec.template.data.key",
+      },
+    ],
+  },
   { validations: [`object.spec[${TOKEN}] == 1`] },
   { validations: [`image(${TOKEN} + ' ').tag() == ''`] },
   { validations: [`resource.Get('v1', 'configmaps', 'shop', ${TOKEN}) != null`] },
