@@ -34,7 +34,7 @@ export function applyJsonPatch(object: JsonMap, operations: PatchOperation[]): J
       else if (!document.passes(operation)) return object;
     } catch (error) {
       if (!(error instanceof CelError)) throw error;
-      throw new CelError(`JSON Patch: ${operation.op} ${operation.path}: ${error.message}`);
+      throw new CelError(`the JSON Patch does not apply: ${operation.op} ${operation.path}: ${error.message}`);
     }
   }
   return document.root;

@@ -53,7 +53,7 @@ function merge(current: unknown, patch: unknown, schema: ValueSchema, path: Path
   if (schema.type === 'list') return mergeList(items, patch, schema, path);
   if (schema.type === 'unknown' && !keepsEveryItem(items, patch)) {
     const remedy = 'add its CustomResourceDefinition to the files, or use a JSONPatch';
-    throw new CelError(`${describePath(path)}: it is not known how this list merges; ${remedy}`);
+    throw new CelError(`it is not known how a list merges; ${remedy}: ${describePath(path)}`);
   }
   return patch;
 }
@@ -86,9 +86,9 @@ function mergeList(current: unknown[], patch: unknown[], schema: ValueSchema, pa
   for (const [index, item] of patch.entries()) {
     const id = identify(item);
     const refuse = (problem: string): never => {
-      throw new CelError(`${describePath([...path, index])}: ${problem}`);
+      throw new CelError(`${problem}: ${describePath([...path, index])}`);
     };
-    if (id === undefined) refuse(`lacks its key; give it ${schema.keys?.join(' and ')}`);
+    if (id === undefined) refuse(`an item lacks its key; give it ${schema.keys?.join(' and ')}`);
     if (patched.has(id)) refuse(`duplicate entries for one ${schema.keys?.join(' and ') ?? 'value'}`);
     patched.set(id, merge(existing.get(id), item, itemSchema, [...path, index]));
   }

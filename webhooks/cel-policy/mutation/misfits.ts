@@ -44,8 +44,8 @@ function misfitsIn(root: unknown, { schema: rootSchema, allowsNull }: Search): M
   const path: Path = [];
 
   function note(problem: string): void {
-    const sort = `${describePath(path.filter((step) => typeof step === 'string'))}: ${problem}`;
-    if (!misfits.has(sort)) misfits.set(sort, `${describePath(path)}: ${problem}`);
+    const sort = `${problem}: ${describePath(path.filter((step) => typeof step === 'string'))}`;
+    if (!misfits.has(sort)) misfits.set(sort, `${problem}: ${describePath(path)}`);
   }
 
   function descend(step: string | number, value: unknown, schema: ValueSchema | undefined): void {
@@ -57,7 +57,7 @@ function misfitsIn(root: unknown, { schema: rootSchema, allowsNull }: Search): M
 
   function visit(value: unknown, schema: ValueSchema): void {
     if (value === null) {
-      if (!allowsNull) note('is null; use a JSONPatch to remove a field');
+      if (!allowsNull) note('null removes nothing; use a JSONPatch');
     } else if (!FITS[schema.type](value)) {
       note(`expected ${schema.type}`);
     } else if (Array.isArray(value)) {

@@ -5,7 +5,10 @@ export type Path = (string | number)[];
 /** How much of a key a message quotes. A tenant chooses some keys. */
 const MAX_KEY_LENGTH = 100;
 
-/** A path as Kubernetes writes it in the errors of a merge: `.spec.containers[0].args`. */
+/**
+ * A path as Kubernetes writes it in the errors of a merge: `.spec.containers[0].args`. Put it after a colon, so
+ * that `withoutValues` can cut it off: a key may be computed from a Secret.
+ */
 export function describePath(path: Path): string {
   return path.map((step) => (typeof step === 'number' ? `[${step}]` : `.${shorten(step, MAX_KEY_LENGTH)}`)).join('');
 }
