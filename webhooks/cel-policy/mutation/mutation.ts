@@ -57,6 +57,7 @@ export function compileMutations(source: Source<MutatingSpec>, program: Program)
       source.complain(path, `its patchType is ${type}; give it ${key} and nothing else`);
       return [];
     }
+    if (/^\s*\[\s*\]\s*$/.test(text)) source.complain([...path, key], `is an empty list; it must give ${result}`);
     return { type, expression: program.compile([...path, key, 'expression'], text, [result], { structs: true }) };
   });
 }
