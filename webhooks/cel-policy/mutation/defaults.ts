@@ -17,6 +17,9 @@ export function withNewDefaults(before: Unstructured, after: Unstructured, schem
 
 function settle(before: Defaulted, after: Defaulted): unknown {
   if (sameJson(before.plain, after.plain) && sameJson(before.defaulted, after.defaulted)) return after.plain;
+  if (Array.isArray(after.plain) && Array.isArray(after.defaulted)) {
+    return after.defaulted.map((_item, index) => settle(under(before, index), under(after, index)));
+  }
   if (!isRecord(after.plain) || !isRecord(after.defaulted)) return after.defaulted;
 
   const keys = new Set([...Object.keys(after.plain), ...Object.keys(after.defaulted)]);
@@ -24,7 +27,8 @@ function settle(before: Defaulted, after: Defaulted): unknown {
   return recordOf(entries.filter(([, value]) => value !== undefined));
 }
 
-function under({ plain, defaulted }: Defaulted, key: string): Defaulted {
-  const read = (map: unknown): unknown => (isRecord(map) ? own(map, key) : undefined);
+function under({ plain, defaulted }: Defaulted, key: string | number): Defaulted {
+  const read = (value: unknown): unknown =>
+    typeof value === 'object' ? own(value as Record<string, unknown> | null, String(key)) : undefined;
   return { plain: read(plain), defaulted: read(defaulted) };
 }

@@ -59,11 +59,14 @@ function merge(current: unknown, patch: unknown, schema: ValueSchema, path: Path
 }
 
 function mergeMap(current: JsonMap, patch: JsonMap, schema: ValueSchema, path: Path): JsonMap {
-  const merged = Object.entries(patch).map(([key, value]): [string, unknown] => [
-    key,
-    merge(own(current, key), value, schemaUnder(schema, key) ?? UNKNOWN, [...path, key]),
-  ]);
-  return recordOf([...Object.entries(current), ...merged]);
+  const entries = Object.entries(current);
+  for (const [key, value] of Object.entries(patch)) {
+    const [existing, field] = [own(current, key), schemaUnder(schema, key) ?? UNKNOWN];
+    // An empty list adds no item, and so not the list either.
+    const addsNothing = existing === undefined && field.type === 'list' && (value as unknown[] | null)?.length === 0;
+    if (!addsNothing) entries.push([key, merge(existing, value, field, [...path, key])]);
+  }
+  return recordOf(entries);
 }
 
 /** Whether a patch repeats all of a list. Every way of merging then gives the patch itself. */

@@ -1,7 +1,7 @@
 // One mutation of a policy: its expression, and what its result does to an object.
 import type { Expression } from '../../../src/cel/compile.js';
 import { CelError } from '../../../src/cel/errors.js';
-import { toJson } from '../../../src/cel/to-json.js';
+import { toJson, type WriteLarge } from '../../../src/cel/to-json.js';
 import { Struct, typeOf, type Value } from '../../../src/cel/values.js';
 import { sameJson, type KindSchema, type Unstructured } from '../../../src/sdk.js';
 import type { Program } from '../program.js';
@@ -81,7 +81,7 @@ export function applyMutation({ type }: Mutation, result: Value, target: Target)
 
 function merged(result: Value, { object, schema, dialect }: Target): Unstructured {
   if (typeOf(result) !== 'Object') throw new CelError(`the result is ${typeOf(result)}, not an Object`);
-  const patch = jsonOf(result, dialect) as Unstructured;
+  const patch = jsonOf(result, dialect, BigInt) as Unstructured;
   return applyConfiguration(object, patch, schema.root, dialect === 'kubernetes' ? 'refuse' : 'replace');
 }
 
@@ -105,13 +105,14 @@ function operationOf(item: Value, dialect: Dialect): PatchOperation {
     if (typeof text !== 'string') throw new CelError(`the ${field} of a JSONPatch must be a string`);
     return text;
   };
-  const value = jsonOf(item.get('value') ?? null, dialect);
+  // Kubernetes writes an integer beyond 2^53 as a string here.
+  const value = jsonOf(item.get('value') ?? null, dialect, dialect === 'kubernetes' ? String : BigInt);
   return { op: textOf('op'), path: textOf('path'), from: textOf('from'), value };
 }
 
-function jsonOf(value: Value, dialect: Dialect): unknown {
+function jsonOf(value: Value, dialect: Dialect, writeLarge: WriteLarge): unknown {
   // Converting comes first, since it stops at the budget if the value is huge.
-  const json = toJson(value);
+  const json = toJson(value, writeLarge);
   if (dialect === 'kubernetes' && value instanceof Struct) checkNames(value, value.type);
   return json;
 }

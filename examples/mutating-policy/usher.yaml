@@ -1,0 +1,5 @@
+version: 1
+handlers:
+  cel-policy:
+    options:
+      paths: [policies]
