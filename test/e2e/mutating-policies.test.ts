@@ -19,7 +19,12 @@ crd.spec.versions = [{ name: 'v1', served: true, storage: true, schema: { openAP
 
 const metadataOf = (name, labels) => ({ ...fixture.METADATA, name, labels: { case: name, ...labels } });
 const podOf = (name) => ({ apiVersion: 'v1', kind: 'Pod', metadata: metadataOf(name), spec: fixture.POD_SPEC });
-const gadgetOf = (name) => ({ ...podOf(name), apiVersion: 'example.com/v1', kind: 'Gadget', spec: fixture.GADGET_SPEC });
+const gadgetOf = (name) => ({
+  ...podOf(name),
+  apiVersion: 'example.com/v1',
+  kind: 'Gadget',
+  spec: fixture.GADGET_SPEC,
+});
 
 /** A policy and its binding, for the objects of one case. */
 function policyFor(name, { labels, resource = 'pods', ...spec }, binding, policyName = name) {
@@ -50,7 +55,9 @@ const eachContainer = (fields) =>
   inSpec(`containers: object.spec.containers.map(c, Object.spec.containers{name: c.name, ${fields}})`);
 const someContainers = fc
   .shuffledSubarray(['c0', 'c1', 'x', 'y'], { minLength: 1 })
-  .map((names) => inSpec(`containers: [${names.map((name) => `Object.spec.containers{name: '${name}', image: 'new:1'}`)}]`));
+  .map((names) =>
+    inSpec(`containers: [${names.map((name) => `Object.spec.containers{name: '${name}', image: 'new:1'}`)}]`),
+  );
 const index = pick('0', '1', '-1', '-');
 const operation = fc.oneof(
   index.map((at) => `add /spec/containers/${at} {'name': 'added', 'image': 'added'}`),
@@ -75,7 +82,9 @@ const mutation = fc.oneof(
     eachContainer('securityContext: Object.spec.containers.securityContext{runAsGroup: 5}'),
     eachContainer("ports: [Object.spec.containers.ports{containerPort: 80, name: 'web-' + c.name}]"),
     inSpec("volumes: [Object.spec.volumes{name: 'scratch'}]"),
-    inSpec('activeDeadlineSeconds: 60, securityContext: Object.spec.securityContext{?fsGroup: object.spec.securityContext.?runAsUser}'),
+    inSpec(
+      'activeDeadlineSeconds: 60, securityContext: Object.spec.securityContext{?fsGroup: object.spec.securityContext.?runAsUser}',
+    ),
   ),
   pick(
     annotate('names', "object.spec.containers.map(c, c.name + ' ' + c.imagePullPolicy).join(',')"),
@@ -152,7 +161,13 @@ beforeAll(async () => {
     const [before, apiServer, usher] = [untouched, byApiServer, byUsher].map((answers) => resultOf(answers[at]));
     const isSame = JSON.stringify(apiServer) === JSON.stringify(before);
     const found = !apiServer.allowed ? 'refused' : isSame ? 'same' : 'changed';
-    return { ...write, found, apiServer, usher, messages: [byApiServer, byUsher].map((all) => all[at].status?.message) };
+    return {
+      ...write,
+      found,
+      apiServer,
+      usher,
+      messages: [byApiServer, byUsher].map((all) => all[at].status?.message),
+    };
   });
 }, 240_000);
 

@@ -50,7 +50,9 @@ export const annotate = (key, value) => `Object{metadata: Object.metadata{annota
 export function patchOf(...operations) {
   const literals = operations.map((operation) => {
     const [op, path, ...rest] = operation.split(' ');
-    const argument = ['move', 'copy'].includes(op) ? `from: '${rest[0]}'` : rest.length > 0 && `value: ${rest.join(' ')}`;
+    const argument = ['move', 'copy'].includes(op)
+      ? `from: '${rest[0]}'`
+      : rest.length > 0 && `value: ${rest.join(' ')}`;
     return `JSONPatch{${[`op: '${op}'`, `path: '${path}'`, argument].filter(Boolean).join(', ')}}`;
   });
   return `[${literals.join(', ')}]`;

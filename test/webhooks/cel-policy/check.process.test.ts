@@ -4,14 +4,17 @@ import { celProject } from '../../support/cel-policies.js';
 import { folderWith, ROOT, usher } from '../../support/cli.js';
 import { blocksOf } from '../../support/markdown.js';
 
-test('the example does what the docs show', async () => {
-  const blocks = blocksOf('reference/handlers/cel-policy.md');
+test.each([
+  ['cel-policy.md', 1],
+  ['mutating-policies.md', 0],
+])('the example does what %s shows', async (page, exitCode) => {
+  const blocks = blocksOf(`reference/handlers/${page}`);
   const [command, ...shown] = blocks
     .find(({ language }) => language === 'console')
     .code.trimEnd()
     .split('\n');
   const { code, stdout } = await usher(command.split(' ').slice(2), { cwd: ROOT });
-  expect([code, stdout.trimEnd()]).toEqual([1, shown.join('\n')]);
+  expect([code, stdout.trimEnd()]).toEqual([exitCode, shown.join('\n')]);
 });
 
 const limits = (namespace, rest) => ({

@@ -14,7 +14,8 @@ const APPEND = patchOf("add /spec/containers/- {'name': 'x', 'image': 'x'}");
 const BROKEN = annotate('a', 'object.spec.missing');
 const on = (resource, rest) => ({ matchConstraints: { resourceRules: [resourceRule(resource, rest)] } });
 
-const run = async (objects, request = podRequest(), settings = {}) => (await engineOn(objects, settings)).mutate(request);
+const run = async (objects, request = podRequest(), settings = {}) =>
+  (await engineOn(objects, settings)).mutate(request);
 const kubernetes = (mutations, request, spec) => run(boundMutator('p', { mutations, ...spec }), request);
 const kyverno = (mutations, request, spec) => run([kyvernoMutator('p', { mutations, ...spec })], request);
 const errorOf = ({ denials }) => /resulted in error: (.*) \(policy/.exec(denials[0])?.[1];
@@ -68,7 +69,9 @@ describe('MutatingAdmissionPolicy', () => {
 
   test('an update may hold an integer beyond 2^53', async () => {
     const request = podRequest({ activeDeadlineSeconds: 2n ** 60n });
-    expect((await kubernetes(SET_HOSTNAME, request)).patch).toEqual([{ op: 'add', path: '/spec/hostname', value: 'h' }]);
+    expect((await kubernetes(SET_HOSTNAME, request)).patch).toEqual([
+      { op: 'add', path: '/spec/hostname', value: 'h' },
+    ]);
   });
 });
 
@@ -140,17 +143,25 @@ describe('a custom kind without its definition', () => {
 });
 
 describe("usher's settings", () => {
-  const policies = [kyvernoMutator('host', { mutations: SET_HOSTNAME }), ...boundMutator('append', { mutations: APPEND })];
+  const policies = [
+    kyvernoMutator('host', { mutations: SET_HOSTNAME }),
+    ...boundMutator('append', { mutations: APPEND }),
+  ];
 
   test('in warn mode a policy says what it would change', async () => {
     const { patch, warnings } = await run(policies, podRequest(), { entry: { mode: 'warn' } });
     expect(patch).toEqual([]);
-    expect(warnings).toEqual(['cel-policy: host would change /spec/hostname', 'cel-policy: append would change /spec/containers/1']);
+    expect(warnings).toEqual([
+      'cel-policy: host would change /spec/hostname',
+      'cel-policy: append would change /spec/containers/1',
+    ]);
   });
 
   test('an exception names a policy as its check', async () => {
     const exceptions = [{ handler: 'cel-policy', namespaces: ['shop'], checks: ['append'], reason: 'test' }];
-    expect((await run(policies, podRequest(), { exceptions })).patch).toEqual([{ op: 'add', path: '/spec/hostname', value: 'h' }]);
+    expect((await run(policies, podRequest(), { exceptions })).patch).toEqual([
+      { op: 'add', path: '/spec/hostname', value: 'h' },
+    ]);
   });
 
   test('`check` names each policy as a mutator, and applies one that appends only once', async () => {
@@ -165,9 +176,15 @@ describe("usher's settings", () => {
   });
 
   test('an object selector is registered, unless an earlier policy may set the label', async () => {
-    const selected = boundMutator('b', { mutations: APPEND }, { matchResources: { objectSelector: { matchLabels: { a: 'b' } } } });
+    const selected = boundMutator(
+      'b',
+      { mutations: APPEND },
+      { matchResources: { objectSelector: { matchLabels: { a: 'b' } } } },
+    );
     const selectorsAfter = async (mutations) =>
-      (await engineOn([...boundMutator('a', { mutations }), ...selected])).registry.groups.map(({ settings }) => settings.objectSelector.length);
+      (await engineOn([...boundMutator('a', { mutations }), ...selected])).registry.groups.map(
+        ({ settings }) => settings.objectSelector.length,
+      );
     expect(await selectorsAfter(SET_HOSTNAME)).toEqual([0, 1]);
     expect(await selectorsAfter("Object{metadata: Object.metadata{labels: {'a': 'b'}}}")).toEqual([0]);
   });
@@ -175,7 +192,10 @@ describe("usher's settings", () => {
 
 describe('MutatingPolicy', () => {
   test.each([
-    [{ evaluation: { mutateExisting: { enabled: true } } }, 'evaluation.mutateExisting: usher does not change existing'],
+    [
+      { evaluation: { mutateExisting: { enabled: true } } },
+      'evaluation.mutateExisting: usher does not change existing',
+    ],
     [{ targetMatchConstraints: { resourceRules: [] } }, 'targetMatchConstraints: usher does not change existing'],
     [{ evaluation: { admission: { enabled: false } } }, 'evaluation.admission: usher does not change existing'],
     [on('pods', { operations: ['DELETE'] }), 'matchConstraints: a DELETE cannot be mutated'],
@@ -191,14 +211,23 @@ describe('MutatingPolicy', () => {
   test('replaces what is atomic, takes any name for a literal, and adds no defaults', async () => {
     const patch = inSpec("tolerations: [Object.other{key: 'b'}], containers: [Object.spec.containers{name: 'x'}]");
     const { object } = await kyverno(patch, podRequest({ tolerations: [{ key: 'a' }] }));
-    expect(object.spec).toEqual({ tolerations: [{ key: 'b' }], containers: [{ name: 'c0', image: 'web' }, { name: 'x' }] });
+    expect(object.spec).toEqual({
+      tolerations: [{ key: 'b' }],
+      containers: [{ name: 'c0', image: 'web' }, { name: 'x' }],
+    });
   });
 
   test('a variable may hold a literal, is read by conditions, and keeps its first value', async () => {
     const variables = named({ count: 'size(object.spec.containers)', patch: APPEND });
     const appendByVariable = { patchType: 'JSONPatch', jsonPatch: { expression: 'variables.patch' } };
-    const mutations = [appendByVariable, annotate('a', 'string(variables.count) + string(size(object.spec.containers))')];
-    const { object } = await kyverno(mutations, undefined, { variables, matchConditions: named({ a: 'variables.count == 1' }) });
+    const mutations = [
+      appendByVariable,
+      annotate('a', 'string(variables.count) + string(size(object.spec.containers))'),
+    ];
+    const { object } = await kyverno(mutations, undefined, {
+      variables,
+      matchConditions: named({ a: 'variables.count == 1' }),
+    });
     expect(object.metadata.annotations).toEqual({ a: '12' });
   });
 
@@ -208,20 +237,33 @@ describe('MutatingPolicy', () => {
   });
 
   test('a lookup in a later mutation does not repeat an earlier one', async () => {
-    const policy = kyvernoMutator('p', { mutations: [APPEND, annotate('a', "resource.Get('v1', 'configmaps', 'shop', 'a').data.a")] });
-    const objects = [{ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'a', namespace: 'shop' }, data: { a: 'b' } }];
+    const policy = kyvernoMutator('p', {
+      mutations: [APPEND, annotate('a', "resource.Get('v1', 'configmaps', 'shop', 'a').data.a")],
+    });
+    const objects = [
+      { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'a', namespace: 'shop' }, data: { a: 'b' } },
+    ];
     const { object } = await run([policy], podRequest(), { objects });
     expect([object.spec.containers.length, object.metadata.annotations]).toEqual([2, { a: 'b' }]);
   });
 
   test("the namespaced twin sees only its namespace's objects", async () => {
     const inNamespace = (namespace) =>
-      run([kyvernoMutator('p', { mutations: APPEND }, { kind: 'NamespacedMutatingPolicy', metadata: { name: 'p', namespace } })]);
+      run([
+        kyvernoMutator(
+          'p',
+          { mutations: APPEND },
+          { kind: 'NamespacedMutatingPolicy', metadata: { name: 'p', namespace } },
+        ),
+      ]);
     expect([(await inNamespace('shop')).patch.length, (await inNamespace('other')).patch.length]).toEqual([1, 0]);
   });
 
   test("on a Pod's update, only the edits that the API server allows stand", async () => {
-    const request = requestFor(kinds.Pod, { object: podWith('web', { labels: { a: 'b' } }), oldObject: podWith('web') });
+    const request = requestFor(kinds.Pod, {
+      object: podWith('web', { labels: { a: 'b' } }),
+      oldObject: podWith('web'),
+    });
     const { patch } = await kyverno([SET_HOSTNAME, APPEND, annotate('a', "'b'")], request);
     expect(patch).toEqual([{ op: 'add', path: '/metadata/annotations', value: { a: 'b' } }]);
   });
@@ -229,7 +271,12 @@ describe('MutatingPolicy', () => {
 
 describe('autogen', () => {
   const template = { metadata: { labels: { app: 'web' } }, spec: podWith('web').spec };
-  const objectOf = ({ group, kind }, spec, metadata) => ({ apiVersion: `${group}/v1`, kind, metadata: { name: 'a', ...metadata }, spec });
+  const objectOf = ({ group, kind }, spec, metadata) => ({
+    apiVersion: `${group}/v1`,
+    kind,
+    metadata: { name: 'a', ...metadata },
+    spec,
+  });
   const deployment = objectOf(kinds.Deployment, { template });
   const creating = requestFor(kinds.Deployment, { object: deployment });
 
@@ -248,7 +295,11 @@ describe('autogen', () => {
     ]);
   });
 
-  const owned = objectOf(kinds.ReplicaSet, { template }, { ownerReferences: [{ kind: 'Deployment', controller: true }] });
+  const owned = objectOf(
+    kinds.ReplicaSet,
+    { template },
+    { ownerReferences: [{ kind: 'Deployment', controller: true }] },
+  );
   const scaling = { object: { ...deployment, spec: { template, replicas: 2 } }, oldObject: deployment };
   test.each([
     ['it is turned off', SET_HOSTNAME, creating, { autogen: { podControllers: { controllers: [] } } }],
