@@ -26,12 +26,11 @@ let currentAnswer: Answer | undefined;
 
 /** Runs `evaluate`, with `answer` taking each lookup that its expressions make. */
 export function withAnswers<T>(answer: Answer, evaluate: () => T): T {
-  const outer = currentAnswer;
   currentAnswer = answer;
   try {
     return evaluate();
   } finally {
-    currentAnswer = outer;
+    currentAnswer = undefined;
   }
 }
 

@@ -5,6 +5,7 @@ import { liveLookups } from '../../dist/src/cluster/lookups.js';
 import { kinds } from '../../dist/src/kube/kinds.js';
 import { judgeInBoth } from '../support/cel-oracle.js';
 import { bindingOf, celProject, kyvernoPolicyOf, named, policyOf, resourceRule } from '../support/cel-policies.js';
+import { project, usher } from '../support/cli.js';
 import { startCluster } from '../support/cluster.js';
 import { dryRunner } from '../support/dry-run.js';
 
@@ -65,14 +66,14 @@ test('semver, named formats and the authorizer give what they give in the API se
     ...caller,
   }));
 
-  for (const { line, apiServer, usher } of await judgeInBoth(cluster, objects, writes)) {
+  for (const { line, apiServer, usher: inUsher } of await judgeInBoth(cluster, objects, writes)) {
     const resultOf = ({ denials }) => {
       const result = denials.join().replace(/^.*? resulted in error: /s, '') || 'true';
       return line.startsWith('~') && result.startsWith('composited variable') ? 'an error' : result;
     };
     const shape = line.startsWith('~') ? /^an error$/ : /^(true$|no such key|composited variable)/;
     expect.soft(resultOf(apiServer), line).toMatch(shape);
-    expect.soft(resultOf(usher), line).toBe(resultOf(apiServer));
+    expect.soft(resultOf(inUsher), line).toBe(resultOf(apiServer));
   }
 });
 
@@ -126,4 +127,17 @@ test('a list with a limit fails past it, and runs once for all who ask together'
   await listUpTo(2);
   expect(paths).toEqual([PATH, PATH]);
   await expect(listUpTo(1)).rejects.toThrow('there are over 1 configmaps; list one namespace, or select by labels');
+});
+
+test('usher check asks the authorizer of the cluster that it is given', async () => {
+  const validations = [{ expression: "authorizer.requestResource.check('create').allowed()", message: 'may not' }];
+  const { config, files } = celProject([
+    policyOf('p', { matchConstraints: ON_CONFIG_MAPS, validations }),
+    bindingOf('p'),
+  ]);
+  const cwd = await project(config, { ...files, 'in.yaml': inShop('v1', 'ConfigMap', 'new') });
+  const checkAs = (user) => usher(['check', 'in.yaml', `--kubeconfig=${cluster.kubeconfig}`, `--as=${user}`], { cwd });
+  const [robot, stranger] = await Promise.all([checkAs('system:serviceaccount:shop:robot'), checkAs('stranger')]);
+  expect(robot).toMatchObject({ code: 0, stdout: expect.stringContaining('1 allowed') });
+  expect(stranger).toMatchObject({ code: 1, stdout: expect.stringContaining('cel-policy: may not') });
 });

@@ -7,6 +7,7 @@ import {
   LookupError,
   type Cluster,
   type Context,
+  type KubeObject,
   type Permission,
   type Watch,
 } from '../../src/sdk.js';
@@ -173,8 +174,11 @@ async function ask(cluster: Cluster, lookup: Lookup, ownNamespace: string | unde
   const namespace = isClusterWide ? undefined : (ownNamespace ?? (lookup.namespace || undefined));
   if (lookup.type === 'get') return cluster.get(resource, lookup.name, namespace);
   const limited: Watch = { ...resource, limit: MAX_LISTED };
-  const objects = await cluster.list(limited, { namespace, labels: lookup.labels });
-  // The API server's order, so that a verdict does not depend on where the list came from.
-  const keyOf = ({ metadata }: (typeof objects)[number]): string => `${metadata?.namespace}/${metadata?.name}`;
-  return objects.toSorted((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
+  return inServerOrder(await cluster.list(limited, { namespace, labels: lookup.labels }));
+}
+
+/** Sorts objects as the API server lists them, so that a verdict does not depend on where a list came from. */
+function inServerOrder(objects: KubeObject[]): KubeObject[] {
+  const keyed = objects.map((object) => ({ object, key: `${object.metadata?.namespace}/${object.metadata?.name}` }));
+  return keyed.sort((a, b) => (a.key < b.key ? -1 : 1)).map(({ object }) => object);
 }
