@@ -3,10 +3,15 @@ import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { parseJson } from '../../src/base/json.js';
 import { NAMESPACES, PARAMETERS, POLICIES, STORED, WRITES } from '../fixtures/cel/policies.js';
+import { generatePolicies } from '../fixtures/cel/random-policies.js';
 import { expectSameVerdict, judgeInBoth } from '../support/cel-oracle.js';
 import { bindingOf, celProject, named, policyOf, resourceRule } from '../support/cel-policies.js';
+import { project, usher as runUsher } from '../support/cli.js';
 import { startCluster } from '../support/cluster.js';
 import { customKind } from '../support/custom-resources.js';
+import { dryRunner, inParallel } from '../support/dry-run.js';
+import { generatePods } from '../support/pods.js';
+import { clusterPolicy, validatingPolicy, workloadWith } from '../support/published-policies.js';
 
 const fixture = (name) => readFileSync(join(import.meta.dirname, '../fixtures/cel', name), 'utf8');
 const ON_WIDGETS = { resourceRules: [resourceRule('widgets')] };
@@ -14,6 +19,14 @@ const widget = (name, spec) => ({
   path: '/apis/example.com/v1/namespaces/shop/widgets',
   body: { apiVersion: 'example.com/v1', kind: 'Widget', metadata: { name }, spec },
 });
+
+const SEED = Number(process.env.SEED ?? 1);
+const PODS = '/api/v1/namespaces/default/pods';
+const generatedPolicies = generatePolicies(40, SEED);
+const generatedPods = generatePods(3 * generatedPolicies.length, SEED).map((pod, index) => ({
+  ...pod,
+  metadata: { ...pod.metadata, labels: { case: `case-${index % generatedPolicies.length}` } },
+}));
 
 let cluster;
 beforeAll(async () => {
@@ -25,6 +38,7 @@ beforeAll(async () => {
     kind: 'List',
     items: [...NAMESPACES, ...PARAMETERS, ...STORED],
   });
+  await inParallel(generatedPods, (body) => cluster.client.request({ method: 'POST', path: PODS, body }));
 });
 
 test('each expression has the same value, or fails the same way', async () => {
@@ -63,6 +77,67 @@ test('each policy gives the same verdict, code, message and warnings', async () 
       .toBe(result.expected);
     expectSameVerdict(result, result.name);
   }
+});
+
+test('generated policies agree on generated Pods, on create and update, in every format', async () => {
+  const writes = generatedPods.flatMap((pod, index) => {
+    const { name, labels } = pod.metadata;
+    const newImages = { spec: { containers: pod.spec.containers.map((container) => ({ ...container, image: 'web:2' })) } };
+    const edit = index % 2 ? newImages : { metadata: { labels: { edited: 'yes' } } };
+    const about = `${name} under ${labels.case} with SEED=${SEED}`;
+    return [
+      { about, method: 'POST', path: PODS, body: { ...pod, metadata: { ...pod.metadata, name: `new-${name}` } } },
+      { about, method: 'PATCH', path: `${PODS}/${name}`, body: edit },
+    ];
+  });
+  const objectsIn = (format) => generatedPolicies.flatMap((policy) => policy[format]);
+  const results = await judgeInBoth(cluster, objectsIn('Kubernetes'), writes);
+  for (const result of results) expectSameVerdict(result, `${result.method} ${result.about}`);
+
+  const outcomeOf = (code, warnings) => (code >= 400 ? 'deny' : warnings.length > 0 ? 'warn' : 'allow');
+  const expected = results.map(({ method, apiServer }) => `${method} ${outcomeOf(apiServer.code, apiServer.warnings)}`);
+  // Each of the three outcomes occurs on create and on update, or agreeing would say little.
+  expect(new Set(expected).size).toBe(6);
+
+  const dryRun = await dryRunner(cluster);
+  for (const format of ['ValidatingPolicy', 'ClusterPolicy', 'Gatekeeper']) {
+    await cluster.install(celProject(objectsIn(format)));
+    await inParallel([...writes.entries()], async ([index, { about, method, path, body }]) => {
+      const { code, warnings } = await dryRun(method, path, body);
+      const ofUsher = warnings.filter((warning) => warning.includes('cel-policy'));
+      expect.soft(`${method} ${outcomeOf(code, ofUsher)}`, `${format}: ${about}`).toBe(expected[index]);
+    });
+  }
+});
+
+test("Kyverno's policies see workloads, roles, and a custom kind with an odd plural", async () => {
+  const onCacti = {
+    match: { resources: { kinds: ['Cactus', 'absent.example.com/v1/Fern', 'policy/*/PodSecurityPolicy'] } },
+    cel: { expressions: [{ expression: 'false', message: 'too sharp' }] },
+  };
+  const { crd } = customKind('Cactus');
+  crd.metadata.name = 'cacti.example.com';
+  crd.spec.names.plural = 'cacti';
+  await cluster.kubectl('create -f -', crd);
+  await cluster.kubectl('wait --for=condition=Established crd/cacti.example.com');
+  const cactus = (name) => ({ apiVersion: 'example.com/v1', kind: 'Cactus', metadata: { name, namespace: 'shop' } });
+  await cluster.kubectl('create -f -', cactus('old'));
+
+  // The audit finds the plural in the cluster.
+  const { config, files } = celProject([clusterPolicy(onCacti, {}, { name: 'cacti' })]);
+  const cwd = await project(config, files);
+  const audit = await runUsher(['audit', '-n', 'shop', `--kubeconfig=${cluster.kubeconfig}`], { cwd });
+  expect(audit.stdout, audit.stderr).toMatch(/Cactus\/old.*too sharp/s);
+
+  // This registration is static, so it takes the plural from the files.
+  const exclude = { clusterRoles: ['gardener'] };
+  await cluster.install(celProject([validatingPolicy(), clusterPolicy({ ...onCacti, exclude }), crd]));
+  const { stderr } = await cluster.attempt('create -f -', workloadWith('CronJob', { hostPID: true }));
+  expect(stderr).toContain('cel-policy: no host PID (policy p)');
+  const plant = () => cluster.attempt('create --dry-run=server --as=gail --as-group=system:masters -f -', cactus('new'));
+  expect((await plant()).stderr).toContain('too sharp (policy p, rule r)');
+  await cluster.kubectl('create clusterrolebinding gardener --clusterrole=gardener --user=gail');
+  await expect.poll(async () => (await plant()).code).toBe(0);
 });
 
 test('both stop a loop that costs too much, and finish one that does not', async () => {

@@ -4,7 +4,7 @@ import type { Options } from './load.js';
 
 export const celPolicy = defineHandler<Options>({
   name: 'cel-policy',
-  description: "Runs Kubernetes' ValidatingAdmissionPolicies from files",
+  description: 'Runs the CEL policies of Kubernetes, Kyverno and Gatekeeper from files',
   options: {
     type: 'object',
     additionalProperties: false,

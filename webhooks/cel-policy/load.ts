@@ -15,12 +15,14 @@ export interface Options {
 /** Loads the files, and makes one rule for each policy. All that cannot run is reported together. */
 export async function loadPolicies({ paths, skipUnsupported }: Options, site: Site): Promise<Behaviour> {
   const { log } = site;
-  const library = new Library(paths, site);
+  const library = new Library(paths, site, skipUnsupported);
   const sources = (await library.policyFiles()).filter((source) => !isStatusStub(source));
   const all = (await readPolicies(sources, library)).map(withoutIdleMatches);
   for (const { program } of all) program.checkPermissions(site.permissions);
 
   const refused = sources.filter(({ complaints }) => complaints.length > 0);
+  const policies = all.filter((policy) => policy.sources.every((source) => !refused.includes(source)));
+  const registration = await registrationOf(withMutatorsArranged(policies), library);
   const mistakes = [...library.errors, ...(skipUnsupported ? [] : describeRefused(refused))];
   if (mistakes.length > 0) throw new OptionError(['paths'], mistakes.join('\n'));
 
@@ -28,7 +30,6 @@ export async function loadPolicies({ paths, skipUnsupported }: Options, site: Si
   for (const source of sources.filter((one) => !refused.includes(one))) {
     for (const warning of new Set(source.warnings)) log.warn({}, warning);
   }
-  const policies = all.filter((policy) => policy.sources.every((source) => !refused.includes(source)));
   if (policies.length === 0) {
     const hint =
       'a ValidatingAdmissionPolicy needs a binding, a template a constraint; a policy does nothing without one';
@@ -39,7 +40,7 @@ export async function loadPolicies({ paths, skipUnsupported }: Options, site: Si
   const readsNamespaces = policies.some(({ program }) => program.reads.has('namespaceObject'));
   const watches = policies.flatMap(({ selection }) => selection.watches);
   return {
-    ...registrationOf(withMutatorsArranged(policies)),
+    ...registration,
     checks: checksOf(policies),
     usedManifests: [...policies.flatMap((policy) => policy.sources.map(({ manifest }) => manifest)), ...library.found],
     permissions: policies.flatMap(({ program }) => program.lookups.permissions),

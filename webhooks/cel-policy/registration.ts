@@ -2,6 +2,7 @@
 import { idleMatchesOf, kinds, type Behaviour, type KubeObject } from '../../src/sdk.js';
 import type { Match, Rule, Watch } from '../../src/sdk.js';
 import { mapAt } from './fields.js';
+import type { Library } from './library.js';
 import type { Policy, PolicyMatch } from './policy.js';
 import { ruleOf } from './rule.js';
 
@@ -21,7 +22,7 @@ const DEFINITIONS: Watch = {
 };
 
 /** The rules for the policies. If a policy names a custom kind, they follow the cluster's definitions. */
-export function registrationOf(all: Policy[]): Pick<Behaviour, 'rules' | 'liveRules'> {
+export async function registrationOf(all: Policy[], library: Library): Promise<Pick<Behaviour, 'rules' | 'liveRules'>> {
   const policies = all.filter(({ selection }) => selection.matches.length > 0);
   const registered = registeredSelectors(policies);
   const unmatched = policies.map((policy) => {
@@ -31,8 +32,18 @@ export function registrationOf(all: Policy[]): Pick<Behaviour, 'rules' | 'liveRu
   const rulesWith = (definitions: KubeObject[]): Rule[] =>
     policies.map((policy, index) => ({ ...unmatched[index], match: matchesOf(policy, definitions) }));
 
-  const hasGuesses = policies.some(({ selection }) => selection.matches.some(({ isGuess }) => isGuess));
-  return { rules: rulesWith([]), liveRules: hasGuesses ? { watch: DEFINITIONS, rules: rulesWith } : undefined };
+  const guesses = policies.flatMap(({ selection }) => selection.matches.filter(({ isGuess }) => isGuess));
+  if (guesses.length === 0) return { rules: rulesWith([]) };
+  // A static install never registers again, so it needs the definitions in the files. Only those that correct a guess
+  // are taken, since they are shipped and can be large.
+  const corrects = (object: KubeObject): boolean =>
+    object.kind === DEFINITIONS.kind &&
+    guesses.some((guess) => resolve(guess, [object]).some(({ resource }) => resource !== guess.resource));
+  const inFiles = (await library.find('CustomResourceDefinition', corrects)).map(({ object }) => object);
+  return {
+    rules: rulesWith(inFiles),
+    liveRules: { watch: DEFINITIONS, rules: (inCluster) => rulesWith([...inFiles, ...inCluster]) },
+  };
 }
 
 const selectorsOf = ({ selection }: Policy): string =>

@@ -33,7 +33,8 @@ function withoutKnown(findings: Finding[], policy: Policy, context: Context): Aw
   const ofWorkload = policy.workloads && workloadRequestOf(request);
   if (ofWorkload) {
     // This is the Pod that a workload would create. If the policy has found fault with the workload, once is enough.
-    return andThen(judge(policy, ofWorkload, context), (reported) => (reported.length > 0 ? [] : findings));
+    return andThen(judge(policy, ofWorkload, context), (reported) =>
+ findings.filter(({ severity }) => !reported.some((one) => one.severity === severity)));
   }
   const isUpdate = request.operation === 'UPDATE' && !request.subResource;
   if (!isUpdate || !policy.allowsExisting || policy.action !== 'violation') return findings;
@@ -41,7 +42,7 @@ function withoutKnown(findings: Finding[], policy: Policy, context: Context): Aw
   const asCreated: AdmissionRequest = { ...request, operation: 'CREATE', object: request.oldObject, oldObject: null };
   return andThen(judge(policy, asCreated, context), (existing) => {
     const messages = new Set(existing.map(({ message }) => message));
-    return findings.map((finding) => (messages.has(finding.message) ? { ...finding, severity: 'audit' } : finding));
+    return findings.map((finding) => (finding.severity === 'violation' && messages.has(finding.message) ? { ...finding, severity: 'audit' } : finding));
   });
 }
 

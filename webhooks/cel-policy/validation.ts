@@ -14,8 +14,11 @@ interface Validation {
   reason: Finding['reason'];
 }
 
-/** Gives the `apply` of a validating policy. `path` leads to the list of validations; the annotations are beside it. */
-export function compileValidations(program: Program, path: Path, spec: Validations): Policy['apply'] {
+/**
+ * Gives the `apply` of a validating policy. `path` leads to the list of validations; the annotations are beside it.
+ * With `oneLine`, as in Kubernetes, a `messageExpression` that gives several lines is passed over.
+ */
+export function compileValidations(program: Program, path: Path, spec: Validations, { oneLine }: { oneLine?: boolean } = {}): Policy['apply'] {
   const validations = (spec.validations ?? []).map(
     ({ expression, message, messageExpression, reason }, index): Validation => ({
       test: program.compile([...path, index, 'expression'], expression, ['bool']),
@@ -41,7 +44,7 @@ export function compileValidations(program: Program, path: Path, spec: Validatio
       const { test, reason } = validation;
       const result = evaluate(test);
       if (result instanceof CelError) remarks.push({ type: remarkTypeOf(result), message: describe(test, result) });
-      else if (result !== true) remarks.push({ type: 'failed', message: messageOf(validation, evaluation), reason });
+      else if (result !== true) remarks.push({ type: 'failed', message: messageOf(validation, evaluation, oneLine), reason });
     }
     for (const { key, value } of annotations) {
       const result = evaluate(value) ?? '';
@@ -58,12 +61,12 @@ export function compileValidations(program: Program, path: Path, spec: Validatio
   return (subject) => program.run(subject, validate);
 }
 
-/** The result of the `messageExpression`, or else the `message`. Kubernetes takes only one short line as a result. */
-function messageOf({ message, messageExpression }: Validation, { evaluate, mayHoldSecret }: Evaluation): string {
+/** The result of the `messageExpression`, or else the `message`. */
+function messageOf({ message, messageExpression }: Validation, { evaluate, mayHoldSecret }: Evaluation, oneLine?: boolean): string {
   if (!messageExpression) return message;
   const result = evaluate(messageExpression);
   const text = typeof result === 'string' && !mayHoldSecret(messageExpression) ? result.trim() : '';
-  return text === '' || text.includes('\n') || Buffer.byteLength(text) > MAX_MESSAGE_BYTES ? message : text;
+  return text === '' || (oneLine && text.includes('\n')) || Buffer.byteLength(text) > MAX_MESSAGE_BYTES ? message : text;
 }
 
 /** What follows from a list of `validationActions`: the gravest of them. */

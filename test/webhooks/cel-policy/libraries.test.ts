@@ -3,6 +3,8 @@ import { expect, test } from 'vitest';
 import { webhooksOf } from '../../../src/admission/registry.js';
 import { shipConfiguration } from '../../../src/cli/ship.js';
 import { readYaml } from '../../../src/base/yaml.js';
+import { checkAll } from '../../../src/check/check.js';
+import { readInputs } from '../../../src/simulate/inputs.js';
 import { engineOn, podRequest } from '../../support/cel-engine.js';
 import { folderWith } from '../../support/cli.js';
 import {
@@ -67,22 +69,29 @@ test('skipUnsupported leaves each of them out whole, with a warning', async () =
   expectEachListed(warnings);
 });
 
+test('a file that cannot be read is refused, or else skipped with a warning', async () => {
+  const files = { 'good.yaml': GOOD, 'a.yaml': 'apiVersion: kyverno.io/v1\nspec: [' };
+  expect((await loadFolder(files)).refusal).toContain('a.yaml:');
+  const { registry, warnings } = await loadFolder(files, { skipUnsupported: true });
+  expect([checksOf(registry), warnings]).toEqual([['good'], [expect.stringMatching(/^skipped .*a\.yaml:/)]]);
+});
+
 test.each([
-  ['a file that may hide a policy', { 'good.yaml': GOOD, 'a.yaml': 'apiVersion: kyverno.io/v1\nspec: [' }, 'a.yaml'],
-  ['every policy', { 'a.yaml': patterned }, 'no file holds a policy that can run'],
-])('skipUnsupported does not skip %s', async (_what, files, why) => {
-  expect((await loadFolder(files, { skipUnsupported: true })).refusal).toContain(why);
+  ['a path that is not there', { 'good.yaml': GOOD }, ['.', 'absent'], 'absent'],
+  ['every policy', { 'a.yaml': patterned }, ['.'], 'no file holds a policy that can run'],
+])('skipUnsupported does not skip %s', async (_what, files, paths, why) => {
+  expect((await loadFolder(files, { paths, skipUnsupported: true })).refusal).toContain(why);
 });
 
 const pod = { apiVersion: 'v1', kind: 'Pod', metadata: { name: 'a' }, spec: { containers: [{ name: 'a' }] } };
 const PUBLISHED = {
   'kustomization.yaml': { apiVersion: 'kustomize.config.k8s.io/v1beta1', kind: 'Kustomization', resources: ['a'] },
   'a/a.yaml': validatingPolicy(),
-  'a/artifacthub-pkg.yml': 'name: a\nreadme: "apiVersion: kyverno.io/v1"\n',
+  'a/artifacthub-pkg.yml': 'displayName: a ValidatingPolicy: not YAML\n',
   'a/.kyverno-test/exceptions.yaml': other('policies.kyverno.io/v1', 'PolicyException'),
   'a/.chainsaw-test/a.yaml': validatingPolicy({}, { name: 'for-a-test' }),
   'a/tests/kyverno-test.yaml': other('cli.kyverno.io/v1alpha1', 'Test', { policies: ['../a.yaml'] }),
-  'a/tests/chainsaw-test.yaml': other('chainsaw.kyverno.io/v1alpha1', 'Test'),
+  'a/tests/chainsaw-test.yaml': 'apiVersion: chainsaw.kyverno.io/v1alpha1\nkind: Test\nspec: { kind: ClusterPolicy }\n',
   'a/tests/policy-ready.yaml': other('policies.kyverno.io/v1', 'ValidatingPolicy', { status: { ready: true } }),
   'a/tests/removed-api.yaml': other('batch/v1beta1', 'CronJob'),
   'a/tests/repeated-key.yaml': 'apiVersion: v1\nkind: Pod\nkind: Pod\nmetadata: {}\n',
@@ -150,4 +159,15 @@ test('250 policies share a few webhook entries, and each keeps its own scope', a
   const { reports } = await validate(podRequest({ hostPID: true }, { namespace: 'team-248' }));
   expect(reports.map(({ check }) => check).filter((check) => check.slice(1) % 2 === 0)).toEqual(['p248']);
   expect(reports).toHaveLength(126);
+});
+
+test("usher check reads Gatekeeper's fixtures: a short review, and a Pod with only ephemeral containers", async () => {
+  const debugged = { ...pod, spec: { ephemeralContainers: [{ name: 'a', image: 'a' }] } };
+  const review = { apiVersion: 'admission.k8s.io/v1beta1', kind: 'AdmissionReview', request: { operation: 'UPDATE', object: pod } };
+  const { inputs, errors } = await readInputs([folderWith({ 'a.yaml': debugged, 'b.yaml': review })]);
+  const messageExpression = "request.operation + ' ' + string(size(object.spec.containers))";
+  const { registry } = await engineOn([template({ validations: [{ expression: 'false', messageExpression }] }), constraint({})]);
+  const results = await checkAll(registry, inputs, { stored: [], namespace: 'shop', userInfo: {} });
+  const messages = results.map(({ reports }) => reports.map(({ message }) => message.split(' (')[0]));
+  expect([errors, messages]).toEqual([[], [['CREATE 0'], ['UPDATE 1']]]);
 });

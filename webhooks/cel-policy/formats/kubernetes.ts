@@ -145,7 +145,7 @@ export const validatingAdmissionPolicy = boundFormat<
     if (!source.spec.validations?.length && !source.spec.auditAnnotations?.length) {
       source.complain(['spec'], 'checks nothing; add validations or auditAnnotations');
     }
-    return compileValidations(program, ['spec', 'validations'], source.spec);
+    return compileValidations(program, ['spec', 'validations'], source.spec, { oneLine: true });
   },
   actionOf(binding) {
     const actions = binding.spec.validationActions;

@@ -1,0 +1,6 @@
+version: 1
+handlers:
+  cel-policy:
+    options:
+      paths: [policies]
+      skipUnsupported: true
