@@ -82,7 +82,9 @@ test('each policy gives the same verdict, code, message and warnings', async () 
 test('generated policies agree on generated Pods, on create and update, in every format', async () => {
   const writes = generatedPods.flatMap((pod, index) => {
     const { name, labels } = pod.metadata;
-    const newImages = { spec: { containers: pod.spec.containers.map((container) => ({ ...container, image: 'web:2' })) } };
+    const newImages = {
+      spec: { containers: pod.spec.containers.map((container) => ({ ...container, image: 'other' })) },
+    };
     const edit = index % 2 ? newImages : { metadata: { labels: { edited: 'yes' } } };
     const about = `${name} under ${labels.case} with SEED=${SEED}`;
     return [
@@ -134,7 +136,8 @@ test("Kyverno's policies see workloads, roles, and a custom kind with an odd plu
   await cluster.install(celProject([validatingPolicy(), clusterPolicy({ ...onCacti, exclude }), crd]));
   const { stderr } = await cluster.attempt('create -f -', workloadWith('CronJob', { hostPID: true }));
   expect(stderr).toContain('cel-policy: no host PID (policy p)');
-  const plant = () => cluster.attempt('create --dry-run=server --as=gail --as-group=system:masters -f -', cactus('new'));
+  const plant = () =>
+    cluster.attempt('create --dry-run=server --as=gail --as-group=system:masters -f -', cactus('new'));
   expect((await plant()).stderr).toContain('too sharp (policy p, rule r)');
   await cluster.kubectl('create clusterrolebinding gardener --clusterrole=gardener --user=gail');
   await expect.poll(async () => (await plant()).code).toBe(0);

@@ -1,6 +1,6 @@
 // Kyverno's "autogen": a policy on Pods also sees the Pod templates of workloads. Kyverno rewrites the text of each
 // expression for that. Here the expressions stay as they are, and the workload is made to look like its Pod.
-import { kinds, type AdmissionRequest, type Kind, type KubeObject } from '../../src/sdk.js';
+import { kinds, sameJson, type AdmissionRequest, type Kind, type KubeObject } from '../../src/sdk.js';
 import type { Unstructured } from '../../src/sdk.js';
 import { mapAt } from './fields.js';
 
@@ -30,6 +30,15 @@ export function workloadIn(request: AdmissionRequest, workloads: Workload[]): Wo
 /** The Pod template in a workload. It is the workload's own, not a copy. */
 export function templateOf(object: Unstructured, { template }: Workload): Unstructured {
   return mapAt(object, ...template);
+}
+
+/**
+ * Whether a request updates a workload that another one controls, and keeps its template. A Deployment must be able to
+ * scale down its old ReplicaSet, or the rollout that mends a violation would never end.
+ */
+export function isControllersUpkeep({ object, oldObject }: AdmissionRequest, workload: Workload): boolean {
+  if (!object || !oldObject?.metadata?.ownerReferences?.some(({ controller }) => controller)) return false;
+  return sameJson(templateOf(object, workload), templateOf(oldObject, workload));
 }
 
 /** A workload with the metadata and spec of its template. It keeps its kind, name and namespace. */

@@ -1,6 +1,6 @@
 // An error of CEL can quote the value that caused it. This takes the value out where the caller may not see it.
 
-/** What starts the error of a variable, once for each variable on the way. It holds only names from the policy. */
+/** Finds the variables that an error has passed through, at its start. They are the policy's own names, so they stay. */
 const VARIABLE_PREFIX = /^(composited variable "\w+" fails to evaluate: )*/;
 
 /**

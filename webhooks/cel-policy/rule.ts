@@ -1,6 +1,6 @@
 // Makes a rule of usher from a policy.
 import { workloadRequestOf, type AdmissionRequest, type Context, type Finding, type Rule } from '../../src/sdk.js';
-import { withPodObjects, workloadIn } from './autogen.js';
+import { isControllersUpkeep, withPodObjects, workloadIn } from './autogen.js';
 import { andThen, collectInTurn, type Awaitable } from './awaitable.js';
 import { lookUpNamespace } from './namespaces.js';
 import type { Policy, Remark } from './policy.js';
@@ -34,7 +34,8 @@ function withoutKnown(findings: Finding[], policy: Policy, context: Context): Aw
   if (ofWorkload) {
     // This is the Pod that a workload would create. If the policy has found fault with the workload, once is enough.
     return andThen(judge(policy, ofWorkload, context), (reported) =>
- findings.filter(({ severity }) => !reported.some((one) => one.severity === severity)));
+      findings.filter(({ severity }) => !reported.some((one) => one.severity === severity)),
+    );
   }
   const isUpdate = request.operation === 'UPDATE' && !request.subResource;
   if (!isUpdate || !policy.allowsExisting || policy.action !== 'violation') return findings;
@@ -42,12 +43,15 @@ function withoutKnown(findings: Finding[], policy: Policy, context: Context): Aw
   const asCreated: AdmissionRequest = { ...request, operation: 'CREATE', object: request.oldObject, oldObject: null };
   return andThen(judge(policy, asCreated, context), (existing) => {
     const messages = new Set(existing.map(({ message }) => message));
-    return findings.map((finding) => (finding.severity === 'violation' && messages.has(finding.message) ? { ...finding, severity: 'audit' } : finding));
+    return findings.map((finding) =>
+      finding.severity === 'violation' && messages.has(finding.message) ? { ...finding, severity: 'audit' } : finding,
+    );
   });
 }
 
 function judge(policy: Policy, received: AdmissionRequest, context: Context): Awaitable<Finding[]> {
   const workload = policy.workloads && workloadIn(received, policy.workloads);
+  if (workload && isControllersUpkeep(received, workload)) return [];
   const request = workload ? withPodObjects(received, workload) : received;
 
   return andThen(policy.selection.selects(workload ? asPodRequest(request) : request, context), (isSelected) => {

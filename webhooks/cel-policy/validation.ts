@@ -18,7 +18,12 @@ interface Validation {
  * Gives the `apply` of a validating policy. `path` leads to the list of validations; the annotations are beside it.
  * With `oneLine`, as in Kubernetes, a `messageExpression` that gives several lines is passed over.
  */
-export function compileValidations(program: Program, path: Path, spec: Validations, { oneLine }: { oneLine?: boolean } = {}): Policy['apply'] {
+export function compileValidations(
+  program: Program,
+  path: Path,
+  spec: Validations,
+  { oneLine }: { oneLine?: boolean } = {},
+): Policy['apply'] {
   const validations = (spec.validations ?? []).map(
     ({ expression, message, messageExpression, reason }, index): Validation => ({
       test: program.compile([...path, index, 'expression'], expression, ['bool']),
@@ -44,7 +49,8 @@ export function compileValidations(program: Program, path: Path, spec: Validatio
       const { test, reason } = validation;
       const result = evaluate(test);
       if (result instanceof CelError) remarks.push({ type: remarkTypeOf(result), message: describe(test, result) });
-      else if (result !== true) remarks.push({ type: 'failed', message: messageOf(validation, evaluation, oneLine), reason });
+      else if (result !== true)
+        remarks.push({ type: 'failed', message: messageOf(validation, evaluation, oneLine), reason });
     }
     for (const { key, value } of annotations) {
       const result = evaluate(value) ?? '';
@@ -62,11 +68,17 @@ export function compileValidations(program: Program, path: Path, spec: Validatio
 }
 
 /** The result of the `messageExpression`, or else the `message`. */
-function messageOf({ message, messageExpression }: Validation, { evaluate, mayHoldSecret }: Evaluation, oneLine?: boolean): string {
+function messageOf(
+  { message, messageExpression }: Validation,
+  { evaluate, mayHoldSecret }: Evaluation,
+  oneLine?: boolean,
+): string {
   if (!messageExpression) return message;
   const result = evaluate(messageExpression);
   const text = typeof result === 'string' && !mayHoldSecret(messageExpression) ? result.trim() : '';
-  return text === '' || (oneLine && text.includes('\n')) || Buffer.byteLength(text) > MAX_MESSAGE_BYTES ? message : text;
+  return text === '' || (oneLine && text.includes('\n')) || Buffer.byteLength(text) > MAX_MESSAGE_BYTES
+    ? message
+    : text;
 }
 
 /** What follows from a list of `validationActions`: the gravest of them. */

@@ -5,15 +5,16 @@ import { folderWith, ROOT, usher } from '../../support/cli.js';
 import { blocksOf } from '../../support/markdown.js';
 
 test.each([
-  ['cel-policy.md', 1],
-  ['mutating-policies.md', 0],
-])('the example does what %s shows', async (page, exitCode) => {
-  const blocks = blocksOf(`reference/handlers/${page}`);
+  ['reference/handlers/cel-policy.md', 1, ROOT],
+  ['reference/handlers/mutating-policies.md', 0, ROOT],
+  ['guides/from-kyverno-and-gatekeeper.md', 1, `${ROOT}/examples/kyverno-and-gatekeeper`],
+])('the example does what %s shows', async (page, exitCode, cwd) => {
+  const blocks = blocksOf(page);
   const [command, ...shown] = blocks
     .find(({ language }) => language === 'console')
     .code.trimEnd()
     .split('\n');
-  const { code, stdout } = await usher(command.split(' ').slice(2), { cwd: ROOT });
+  const { code, stdout } = await usher(command.split(' ').slice(2), { cwd });
   expect([code, stdout.trimEnd()]).toEqual([exitCode, shown.join('\n')]);
 });
 

@@ -50,6 +50,16 @@ describe('a ValidatingPolicy', () => {
     expect([await inTier('prod'), await inTier('dev')]).toEqual([['deny'], []]);
   });
 
+  test("lets a Deployment scale down its old ReplicaSet, but not change that one's template", async () => {
+    const [oldObject, changed] = [HOST_PID, { ...HOST_PID, hostIPC: true }].map((spec) =>
+      workloadWith('ReplicaSet', spec),
+    );
+    oldObject.metadata.ownerReferences = [{ kind: 'Deployment', controller: true }];
+    const effectsOn = (object) => effectsOf([validatingPolicy()], requestFor(kinds.ReplicaSet, { object, oldObject }));
+    expect(await effectsOn({ ...oldObject, spec: { ...oldObject.spec, replicas: 0 } })).toEqual([]);
+    expect(await effectsOn(changed)).toEqual(['deny']);
+  });
+
   test('that is namespaced sees only what is in its namespace', async () => {
     const resourceRules = [{ ...ON_PODS, resources: ['pods', 'nodes', 'namespaces'] }];
     const spec = { matchConstraints: { resourceRules }, validations: [{ expression: 'false' }] };

@@ -163,10 +163,17 @@ test('250 policies share a few webhook entries, and each keeps its own scope', a
 
 test("usher check reads Gatekeeper's fixtures: a short review, and a Pod with only ephemeral containers", async () => {
   const debugged = { ...pod, spec: { ephemeralContainers: [{ name: 'a', image: 'a' }] } };
-  const review = { apiVersion: 'admission.k8s.io/v1beta1', kind: 'AdmissionReview', request: { operation: 'UPDATE', object: pod } };
+  const review = {
+    apiVersion: 'admission.k8s.io/v1beta1',
+    kind: 'AdmissionReview',
+    request: { operation: 'UPDATE', object: pod },
+  };
   const { inputs, errors } = await readInputs([folderWith({ 'a.yaml': debugged, 'b.yaml': review })]);
   const messageExpression = "request.operation + ' ' + string(size(object.spec.containers))";
-  const { registry } = await engineOn([template({ validations: [{ expression: 'false', messageExpression }] }), constraint({})]);
+  const { registry } = await engineOn([
+    template({ validations: [{ expression: 'false', messageExpression }] }),
+    constraint({}),
+  ]);
   const results = await checkAll(registry, inputs, { stored: [], namespace: 'shop', userInfo: {} });
   const messages = results.map(({ reports }) => reports.map(({ message }) => message.split(' (')[0]));
   expect([errors, messages]).toEqual([[], [['CREATE 0'], ['UPDATE 1']]]);
