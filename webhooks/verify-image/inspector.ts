@@ -10,6 +10,7 @@ import {
 } from '../../src/sdk.js';
 import { ExpiringMap } from './expiring-map.js';
 import { JOB_SECONDS, JobQueue, type NoResult, type Waiter } from './job-queue.js';
+import { LargePlaces } from './large-places.js';
 import type { Keyring } from './registry/pull-secrets.js';
 import { RegistryRepository } from './registry/repository.js';
 import { Session } from './registry/session.js';
@@ -61,6 +62,7 @@ export class Inspector {
 
   readonly #originOf: (registry: string) => string;
   readonly #jobs = new JobQueue<Outcome>();
+  readonly #largePlaces = new LargePlaces();
   /** For each image that passed, the evidence for each of its rules. Denials are kept apart, so none can push it out. */
   readonly #verified = new ExpiringMap<(Evidence | undefined)[]>(VERIFIED_BYTES);
   readonly #recent = new ExpiringMap<Outcome>(MAX_RECENT_OUTCOMES);
@@ -114,8 +116,11 @@ export class Inspector {
 
     const { request, keyring } = asker;
     const shared = { origin: this.#originOf(image.host), authorizations: this.#authorizations };
-    const run = (signal: AbortSignal): Promise<Outcome> =>
-      work(new RegistryRepository(new Session(image, { ...shared, request, keyring, signal }))).catch(failureOf);
+    const run = (signal: AbortSignal, namespace: string): Promise<Outcome> => {
+      const session = new Session(image, { ...shared, request, keyring, signal });
+      const repository = new RegistryRepository(session, () => this.#largePlaces.take(namespace, signal));
+      return work(repository).catch(failureOf);
+    };
     const finish = (outcome: Outcome, isLate: boolean): void => {
       onOutcome?.(outcome);
       const seconds = secondsToKeep(outcome, isLate);

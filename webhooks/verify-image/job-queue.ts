@@ -11,8 +11,8 @@ export interface Job<Result> {
   /** Jobs with one key give the same result, so they are shared. */
   key: string;
   registry: string;
-  /** Does the work, and never rejects. `signal` aborts once the job is over. */
-  run(signal: AbortSignal): Promise<Result>;
+  /** Does the work, and never rejects. `signal` aborts once the job is over. `namespace` is whose place it takes. */
+  run(signal: AbortSignal, namespace: string): Promise<Result>;
   /** The result if it runs out of time. */
   overdue: Result;
   /** Gets the result. `isLate` says that a review stopped waiting for it. */
@@ -101,7 +101,7 @@ export class JobQueue<Result extends object> {
     const overdue = new Promise<Result>((resolve) => {
       timer = setTimeout(resolve, JOB_SECONDS * 1000, job.overdue).unref();
     });
-    const result = await Promise.race([job.run(ending.signal), overdue]);
+    const result = await Promise.race([job.run(ending.signal, namespace), overdue]);
     clearTimeout(timer);
     ending.abort();
 

@@ -164,6 +164,28 @@ describe('one tenant', () => {
     expect(verifications(registry)).toBe(9);
   });
 
+  test('reads large attachments for one image at a time, and all tenants together for three', async () => {
+    const attestations = [{ predicateType: 'https://example.com/sbom', keys: [TRUSTED_KEY] }];
+    const { engine, registry } = await worldWith({
+      options: (host) => ({ rules: [{ images: [`${host}/*`], attestations }] }),
+    });
+    const blobRequests = (url) =>
+      registry.requests.filter((one) => one.url.includes('/blobs/') && (!url || one.url === url));
+    // A large blob is asked for twice: the second time, with a place.
+    const release = holdBack(registry, ({ url }) => blobRequests(url).length === 2);
+    const admit = (namespace) => {
+      const image = registry.push('shop/app');
+      registry.bundle(image, trusted, 'https://example.com/sbom', 'x'.repeat(1024 * 1024));
+      return engine.validate(creating(image.pinned, { namespace }));
+    };
+    const ofOne = ['a', 'a', 'a'].map(admit);
+    await expect.poll(blobRequests).toHaveLength(3 + 1);
+    const ofOthers = ['b', 'c', 'd'].map(admit);
+    await expect.poll(blobRequests).toHaveLength(6 + 3);
+    release();
+    expect((await Promise.all([...ofOne, ...ofOthers])).map(({ allowed }) => allowed)).toEqual(times(6, () => true));
+  });
+
   test('with many namespaces leaves places for other registries', async () => {
     const other = await registryForTest();
     const image = other.push('a');

@@ -4,18 +4,23 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { folderWith, usher } from '../../support/cli.js';
 import { newSigner } from '../../support/scripted-registry.js';
+import { startSigstore } from '../../support/sigstore-mock.js';
 
 const [signer, scanner] = [newSigner(), newSigner()];
+const { trustedRoot, stop } = await startSigstore((_, content) => content);
+stop();
 const bodyOf = (pem) => pem.split('\n')[1];
 
 function projectWith(keys, entry) {
   const attestations = [{ predicateType: 'vuln', keys: ['../scanner.pub'] }];
-  const options = { rules: [{ images: ['registry.example/*'], keys, attestations }] };
+  const keyless = { trustedRoot: 'root.json', identities: [{ issuer: 'https://id.example', subject: 'ci' }] };
+  const options = { rules: [{ images: ['registry.example/*'], keys, keyless, attestations }] };
   return folderWith({
     'usher.yaml': { version: 1, include: ['rules/images.yaml'] },
     'rules/images.yaml': { version: 1, handlers: { 'verify-image': { ...entry, options } } },
     'rules/cosign.pub': signer.pem,
     'rules/cosign.key': signer.privatePem,
+    'rules/root.json': trustedRoot,
     'scanner.pub': scanner.pem,
   });
 }
@@ -27,7 +32,7 @@ function textIn(folder) {
 
 // `usher manifests` also loads what it ships from those files alone, so the paths in the install are right too.
 test.each(['--audit', '--helm=out', '--kustomize=out', '--zarf=out', '--image-context=out'])(
-  'manifests %s ships the public keys, and not their neighbours',
+  'manifests %s ships the public keys and the trusted root, and not their neighbours',
   async (flag) => {
     const cwd = projectWith(['cosign.pub']);
     const { code, stdout, stderr } = await usher(['manifests', '--image=a/b:1', flag], { cwd });
@@ -35,6 +40,7 @@ test.each(['--audit', '--helm=out', '--kustomize=out', '--zarf=out', '--image-co
     const install = stdout + textIn(join(cwd, 'out'));
     expect(install).toContain(bodyOf(signer.pem));
     expect(install).toContain(bodyOf(scanner.pem));
+    expect(install).toContain(trustedRoot.tlogs[0].publicKey.rawBytes);
     expect(install).not.toContain(bodyOf(signer.privatePem));
   },
 );

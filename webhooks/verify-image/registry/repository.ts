@@ -1,6 +1,6 @@
 // Reads one repository by the OCI distribution specification.
 import { createHash } from 'node:crypto';
-import type { FetchResponse } from '../../../src/sdk.js';
+import { FetchError, type FetchResponse } from '../../../src/sdk.js';
 import { ExpiringMap } from '../expiring-map.js';
 import { JOB_SECONDS } from '../job-queue.js';
 import type { Repository } from '../signatures/types.js';
@@ -23,8 +23,9 @@ const MAX_MANIFEST_BYTES = 4 * 1024 * 1024;
 /** How registries that lack the Referrers API answer a call of it. */
 const NO_REFERRERS_API = [400, 404, 405, 406];
 
-/** The room for one job's answers, and what each is taken to hold beside its body. */
-const REMEMBERED_BYTES = 1024 * 1024;
+/** What a job may read without waiting for a large place. It remembers as much of its answers. */
+const SMALL_JOB_BYTES = 1024 * 1024;
+/** What a remembered answer is taken to hold beside its body. */
 const HEADER_BYTES = 4096;
 
 export const SHA256_DIGEST = /^sha256:[0-9a-f]{64}$/;
@@ -32,10 +33,14 @@ export const SHA256_DIGEST = /^sha256:[0-9a-f]{64}$/;
 /** It serves one job, and remembers its answers, so that all the rules for an image cost one reading. */
 export class RegistryRepository implements Repository {
   readonly #session: Session;
-  readonly #answers = new ExpiringMap<FetchResponse>(REMEMBERED_BYTES);
+  readonly #takeLargePlace: () => Promise<void>;
+  readonly #answers = new ExpiringMap<FetchResponse>(SMALL_JOB_BYTES);
+  /** How much more the job may read before it needs a large place. */
+  #allowedBytes = SMALL_JOB_BYTES;
 
-  constructor(session: Session) {
+  constructor(session: Session, takeLargePlace: () => Promise<void>) {
     this.#session = session;
+    this.#takeLargePlace = takeLargePlace;
   }
 
   /** The digest of whatever a tag names, which may be an index. `undefined` if there is no such tag. */
@@ -78,11 +83,26 @@ export class RegistryRepository implements Repository {
     return { bytes: response.bytes, next };
   }
 
-  async #get(url: string, ask: Ask): Promise<FetchResponse> {
+  async #get(url: string, ask: Ask & { maxBytes: number }): Promise<FetchResponse> {
     const key = `${url} ${ask.maxBytes}`;
-    const answer = this.#answers.get(key) ?? (await this.#session.send(url, ask));
+    const answer = this.#answers.get(key) ?? (await this.#download(url, ask));
     this.#answers.set(key, answer, JOB_SECONDS, answer.bytes.length + HEADER_BYTES);
     return answer;
+  }
+
+  async #download(url: string, ask: Ask & { maxBytes: number }): Promise<FetchResponse> {
+    const maxBytes = Math.min(ask.maxBytes, this.#allowedBytes);
+    try {
+      const answer = await this.#session.send(url, { ...ask, maxBytes });
+      this.#allowedBytes -= answer.bytes.length;
+      return answer;
+    } catch (error) {
+      const isTooLarge = error instanceof FetchError && error.reason === 'too-large';
+      if (!isTooLarge || this.#allowedBytes === Infinity) throw error;
+      await this.#takeLargePlace();
+      this.#allowedBytes = Infinity;
+      return this.#download(url, ask);
+    }
   }
 }
 
