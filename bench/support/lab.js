@@ -71,10 +71,15 @@ class Lab {
   /** Starts a server to compare with: `floor` or `pepr`. */
   async peer(name) {
     installPeers();
+    return this.program(join(PEERS, `${name}.js`));
+  }
+
+  /** Starts a server that takes its port, certificate and token from Pepr's variables. */
+  async program(path, moreEnv = {}) {
     const [port] = await freePorts(1);
     const [SSL_CERT_PATH, SSL_KEY_PATH] = ['tls.crt', 'tls.key'].map((file) => join(this.folder, file));
     const env = { PORT: port, SSL_CERT_PATH, SSL_KEY_PATH, PEPR_API_PATH: this.token, LOG_LEVEL: 'warn' };
-    return this.#start(join(PEERS, `${name}.js`), [], { ...env, TMPDIR: this.folder }, port);
+    return this.#start(path, [], { ...env, ...moreEnv, TMPDIR: this.folder }, port);
   }
 
   /** Starts Open Policy Agent with the validating rule. */
@@ -155,7 +160,7 @@ function usageOfProcess(pid) {
   return { cpu: (userTicks + systemTicks) * 10_000, rss: kibibytes * 1024 };
 }
 
-function installPeers() {
+export function installPeers() {
   if (existsSync(join(PEERS, 'node_modules'))) return;
   execSync('npm ci --ignore-scripts --legacy-peer-deps', { cwd: PEERS, stdio: ['ignore', 2, 2] });
 }
