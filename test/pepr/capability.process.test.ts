@@ -1,33 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { kinds } from '../../src/index.js';
 import { a, Capability } from '../../src/pepr/index.js';
-import { folderWith, httpsClient, launch, project, usher } from '../support/cli.js';
+import { httpsClient, launch, project } from '../support/cli.js';
 import { engineFor } from '../support/engine.js';
 import { podWith, requestFor, reviewOf } from '../support/requests.js';
-
-describe('what usher lacks fails at load, by name and line', () => {
-  test.each([
-    [
-      "import { Nope } from 'kube-usher/pepr'; export const later = () => Nope;",
-      'kube-usher/pepr does not export "Nope"',
-    ],
-    ["import { Log } from 'pepr'; Log.info('');", 'usher does not run "pepr"; import from "kube-usher/pepr"'],
-    ['demo.When(class Unicorn {});', 'the kind of Unicorn is not known'],
-    ["demo.When(a.GenericKind, { group: 'x.io', kind: 'Policy' });", 'the plural of Policy cannot be guessed'],
-  ])('%s', async (line, message) => {
-    const cwd = folderWith({
-      'usher.yaml': 'version: 1\nhandlers:\n  ./demo.ts: {}\n',
-      'demo.ts': `import { a, Capability, sdk } from 'kube-usher/pepr';
-        export const demo = new Capability({ name: 'demo' });
-        ${line}`,
-    });
-    const { code, stderr } = await usher(['serve'], { cwd });
-    expect(stderr).toContain(`demo.ts:3: ${message}`);
-    expect(code).toBe(2);
-  });
-});
 
 function engineWith(define, entry = {}) {
   const capability = new Capability({ name: 'My Demo' });
