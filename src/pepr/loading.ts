@@ -7,9 +7,11 @@ import { mentionsStore } from './runtime/index.js';
 import { Link, runIn, type Load } from './scope.js';
 
 const POLL_MILLISECONDS = 10;
-/** How long code may do other things before a read that it has begun counts as what it is waiting for. */
-const READ_PATIENCE_MILLISECONDS = 1000;
+/** After this long, code that has not ended is taken to be waiting for something that only a server brings. */
+const PATIENCE_MILLISECONDS = 1000;
 const MAX_LOAD_MILLISECONDS = 10_000;
+
+const READS_ROLE = /\.PEPR_WATCH_MODE\b|\["PEPR_WATCH_MODE"\]|\bisWatchMode\(/;
 
 const EARLY_READ =
   'this call reads before "new PeprModule", and loading reaches no cluster or network; make the module first';
@@ -36,17 +38,19 @@ export async function loadPepr(
   const started = performance.now();
   await Promise.race([evaluating, setImmediate()]);
   for (;;) {
+    const milliseconds = performance.now() - started;
     const hasModule = load.modules.length > 0;
     // Code after the module may wait for a server at the top level, and then never ends in a command.
-    const isDone = exports ? hasModule || !isModule : hasModule && load.held.length > 0;
+    const isWaiting = load.held.length > 0 || milliseconds > PATIENCE_MILLISECONDS;
+    const isDone = exports ? hasModule || !isModule : hasModule && isWaiting;
     if (isDone) break;
-    unblock(load, performance.now() - started);
+    unblock(load, milliseconds);
     const pause = setTimeout(POLL_MILLISECONDS);
     await (exports ? pause : Promise.race([evaluating, pause]));
   }
 
   const { PEPR_MODE, PEPR_WATCH_MODE } = process.env;
-  if (!PEPR_MODE && !PEPR_WATCH_MODE && code.includes('PEPR_WATCH_MODE')) load.warnings.push(ROLE_UNKNOWN);
+  if (!PEPR_MODE && !PEPR_WATCH_MODE && READS_ROLE.test(code)) load.warnings.push(ROLE_UNKNOWN);
   const modules = load.modules as PeprModule[];
   const isInModule = (value: unknown): boolean =>
     modules.includes(value as PeprModule) || (modules.length > 0 && [value].flat()[0] instanceof Capability);
@@ -62,10 +66,9 @@ function unblock(load: Load, milliseconds: number): void {
   for (const { assume } of load.held) if (assume) load.assumed.push(assume());
   load.held = load.held.filter(({ assume }) => !assume);
   const [read] = load.held;
-  if (read && milliseconds > READ_PATIENCE_MILLISECONDS) throw Object.assign(read.origin, { message: EARLY_READ });
-  if (load.isModule && milliseconds > MAX_LOAD_MILLISECONDS) {
-    throw new Error(
-      `has not called "new PeprModule" after ${MAX_LOAD_MILLISECONDS / 1000} s; call it at the top level`,
-    );
+  if (read && milliseconds > PATIENCE_MILLISECONDS) throw Object.assign(read.origin, { message: EARLY_READ });
+  if (milliseconds > MAX_LOAD_MILLISECONDS) {
+    const lack = load.isModule ? 'has not called "new PeprModule"' : 'has not ended';
+    throw new Error(`its top-level code ${lack} after ${MAX_LOAD_MILLISECONDS / 1000} s; see what it awaits`);
   }
 }

@@ -46,7 +46,7 @@ beforeAll(async () => {
   cluster = await startCluster();
   for (const name of ['shop', 'marks', 'open', 'dry']) await cluster.kubectl(`create namespace ${name}`);
   await cluster.kubectl('create serviceaccount default -n open');
-  server = await cluster.install({ config, files });
+  server = await cluster.install({ config, files, args: ['--log-level=debug'] });
 });
 
 let runs = 0;
@@ -143,6 +143,7 @@ test('a dry run, a preview, an audit and a check write nothing, beside real revi
 
   await cluster.kubectl('delete configmaps --all -n marks');
   await cluster.kubectl('create -f -', deployment);
+  await expect.poll(() => server.logs().some(({ path }) => path?.endsWith('/preview-timer'))).toBe(true);
   expect((await audit([kubeconfig])).code).toBe(0);
   expect((await usher(['check', kubeconfig, '-'], { cwd, input: JSON.stringify(account('checked')) })).code).toBe(0);
   // A real review comes last. Once its timer has written, those of the others have had their chance.

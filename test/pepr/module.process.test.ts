@@ -58,7 +58,7 @@ test('a module runs as an install ships it, with the rights of package.json and 
     'package.json': { pepr: { ...pepr, rbac } },
     'usher.yaml': { version: 1, handlers: { './pepr.ts': { permissions } } },
   };
-  const objects = loadAll(await manifests(files, '--image=example.com/usher:1', '--audit-schedule=@daily'));
+  const objects = loadAll(await manifests(files, '--image=example.com/usher:1', '--audit'));
   const rulesOf = (kind, isAudit) =>
     objects.filter((one) => one.kind === kind && one.metadata.name.includes('audit') === isAudit).flatMap(({ rules }) => rules);
   expect(rulesOf('ClusterRole', false)).toContainEqual(rbac[0]);
@@ -122,6 +122,11 @@ test('top-level code reaches nothing, and neither its waits nor its timers hold 
   const { code, stdout } = await check(files, {}, '-', { KUBECONFIG: join(folderWith({ kubeconfig }), 'kubeconfig') });
   expect([code, web.connections()]).toEqual([1, 0]);
   expect(stdout).toContain('demo: loaded');
+});
+
+test('a module that asks for its role is told that it has both', async () => {
+  const { stderr } = await check(moduleWith("if (process.env.PEPR_WATCH_MODE === 'true') Log.info('watching');"));
+  expect(stderr).toContain('warning: the module reads PEPR_WATCH_MODE, which is not set');
 });
 
 test('offline, a read is answered from the files, or says what it lacks', async () => {
