@@ -2,7 +2,7 @@
 import { mayBeController } from '../kube/lineage.js';
 import { excuseExisting } from './existing.js';
 import { readFindings, reportOn } from './findings.js';
-import { exceptionsFor, invoke, type Task } from './invoke.js';
+import { exceptionsFor, invoke, onStoredObject, type Task } from './invoke.js';
 import type { Report } from './report.js';
 
 /**
@@ -23,7 +23,7 @@ export async function withoutNewExcusesByOwner(task: Task, reports: Report[]): P
   });
   if (withoutOwner.every(({ effect }, index) => effect === reports[index]!.effect)) return reports;
 
-  const again = { ...task, request: Object.freeze({ ...request, object: stored }) };
+  const again = onStoredObject(task, Object.freeze({ ...request, object: stored }));
   const existing = await invoke(again, stored);
   task.seconds = again.seconds;
   // A violation that the stored object has too is not new, so it keeps its first report, with the owner's excuse.

@@ -55,6 +55,11 @@ export async function invoke(task: Task, object: Unstructured | undefined): Prom
   }
 }
 
+/** The task of judging the stored object, to compare. Nobody is writing that, so a rule must have no side effects. */
+export function onStoredObject(task: Task, request: AdmissionRequest): Task {
+  return { ...task, request: task.binding.rule.sideEffects ? Object.freeze({ ...request, dryRun: true }) : request };
+}
+
 function isThenable(value: unknown): value is PromiseLike<unknown> {
   return typeof (value as PromiseLike<unknown> | undefined)?.then === 'function';
 }

@@ -11,7 +11,7 @@ import { withoutNewExcusesByOwner } from './exception-owners.js';
 import { runWithSelectedExceptions } from './exception-selectors.js';
 import type { Fit } from './exceptions.js';
 import { excuseExisting, excuseFor } from './existing.js';
-import { exceptionsFor, invoke, reportsOn, reportsOnFailure, type Task } from './invoke.js';
+import { exceptionsFor, invoke, onStoredObject, reportsOn, reportsOnFailure, type Task } from './invoke.js';
 import { describePatch, type Report } from './report.js';
 import { withAllowedEdits } from './restore.js';
 
@@ -32,7 +32,7 @@ async function validateOnce(task: Task): Promise<Run> {
   const excuse = reports.some(({ cause }) => cause === 'violation') && excuseFor(binding, request);
   if (excuse) {
     // Run the rule on the stored object too, to learn which of the violations it already has.
-    const again = { ...task, request: excuse.unchanged };
+    const again = onStoredObject(task, excuse.unchanged);
     const existing = await invoke(again, subjectOf(excuse.unchanged));
     task.seconds = again.seconds;
     // Leave out the stored violations that an `images` exception excused, or they would stay excused under a new image.

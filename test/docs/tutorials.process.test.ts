@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { linkedProject } from '../support/linked.js';
 import { blocksOf, filesOf } from '../support/markdown.js';
+import { moduleWith } from '../support/pepr-module.js';
 
 /** Saves each file of a page and runs each `$ command`, in order. What the page shows must be in the output. */
 async function follow(page, { cwd, sh }) {
@@ -37,6 +38,7 @@ test('writing-handlers.md leads from usher init to tested handlers', { timeout: 
   expect(await follow('guides/writing-handlers.md', project)).toBeGreaterThan(3);
 });
 
-test('from-pepr.md moves a capability over', async () => {
-  expect(await follow('guides/from-pepr.md', linkedProject())).toBe(1);
+test('from-pepr.md runs a module as it is', async () => {
+  const owners = "When(a.ConfigMap).IsCreated().Validate((request) => request.Deny('needs a team label'));";
+  expect(await follow('guides/from-pepr.md', linkedProject(moduleWith(owners)))).toBe(2);
 });

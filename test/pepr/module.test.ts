@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { a, Capability, fetchStatus, K8s, PeprModule, PeprUtils, sdk } from '../../src/pepr/index.js';
 import { webhookConfiguration } from '../../src/registration/webhook-configurations.js';
 import { engineFor } from '../support/engine.js';
-import { configMap, creating } from '../support/handlers.js';
+import { configMap, creating, updating } from '../support/handlers.js';
 
 /** The engine for a module. Each function gets the chain of a capability on new ConfigMaps. */
 function engineOf(chains, { settings, hooks, entry = {} } = {}) {
@@ -108,6 +108,18 @@ describe('hooks', () => {
     expect([object, warnings]).toEqual([configMap({ only: 'this' }), ['one: rewritten']]);
     expect((await validate(creating())).denials).toEqual(['two: overruled']);
   });
+});
+
+test('the run on the stored object for allowExisting is a dry run', async () => {
+  const capability = new Capability({ name: 'demo' });
+  const dryRuns = [];
+  capability
+    .When(a.ConfigMap)
+    .IsUpdated()
+    .Validate((request) => (dryRuns.push(request.IsDryRun), request.Deny('no')));
+  const { validate } = await engineFor({ handlers: { demo: { allowExisting: true } } }, { custom: [capability] });
+  await validate(updating(configMap(), configMap({ a: '1' })));
+  expect(dryRuns).toEqual([false, true]);
 });
 
 test('a failure of K8s that an action lets through has a message', async () => {
