@@ -70,9 +70,9 @@ const registration = {
 
 const permission = record(
   {
-    apiGroups: listOf({ type: 'string' }),
-    resources: listOf(text),
-    verbs: listOf({ type: 'string', pattern: '^([a-z]+|\\*)$', description: 'a lower-case verb, such as get' }),
+    apiGroups: listOf(apiGroup),
+    resources: listOf(exactName),
+    verbs: listOf({ type: 'string', pattern: '^[a-z]+$', description: 'one lower-case verb, such as get' }),
     resourceNames: listOf(text),
     namespace,
   },

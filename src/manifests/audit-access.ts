@@ -41,12 +41,8 @@ export function auditPermissionsOf(registry: Registry): Permission[] {
   const namespaces = { apiGroups: [''], resources: ['namespaces'], verbs: ['get'] };
   const owners = audited.some(({ match }) => match.resource === 'pods') ? OWNER_LISTS : [];
   return [namespaces, ...lists, ...owners, ...lookups, ...(suggestionsOf(registry).auditPermissions ?? [])]
-    .map((permission) => ({ ...permission, verbs: readVerbsAmong(permission.verbs) }))
+    .map((permission) => ({ ...permission, verbs: permission.verbs.filter((verb) => READ_VERBS.includes(verb)) }))
     .filter(({ verbs }) => verbs.length > 0);
-}
-
-function readVerbsAmong(verbs: string[]): string[] {
-  return verbs.includes('*') ? READ_VERBS : verbs.filter((verb) => READ_VERBS.includes(verb));
 }
 
 /** The handlers with an audited rule on `*`, for which no RBAC is generated. */

@@ -4,7 +4,7 @@ import { Capability, handlerNameOf } from './capability.js';
 import type { Hooks } from './hooks.js';
 import type { ModuleOptions } from './part.js';
 import { currentScope } from './scope.js';
-import { checkedConfig, setVariables, type ModuleConfig } from './settings.js';
+import { checkedConfig, isGrantable, setVariables, type ModuleConfig } from './settings.js';
 
 interface PackageJson {
   description?: string;
@@ -51,10 +51,9 @@ export class PeprModule {
         'an install does not ship pepr.includedFiles; add them to the image, in its working directory',
       );
     }
-    if (this.config.rbac?.some(({ resources }) => !resources)) {
-      load?.warnings.push(
-        "a rule of pepr.rbac has no resources, and is not granted; bind it to usher's ServiceAccount",
-      );
+    for (const [index, rule] of this.config.rbac?.entries() ?? []) {
+      if (isGrantable(rule)) continue;
+      load?.warnings.push(`package.json: pepr.rbac[${index}] is not granted; name its groups and resources, with no *`);
     }
   }
 

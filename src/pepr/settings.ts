@@ -64,13 +64,23 @@ export function ignoredNamespaces(config: ModuleConfig, part: 'admission' | 'wat
   return [...new Set([...own, ...listed, ...added.filter(Boolean)])];
 }
 
-/** The rules of `rbac` that are about resources. */
+/** What `*` stands for among the verbs. It leaves out those that lead to more rights, such as `escalate`. */
+const ORDINARY_VERBS = ['get', 'list', 'watch', 'create', 'update', 'patch', 'delete', 'deletecollection'];
+
+/** Whether a rule of `rbac` names its groups and resources. usher's RBAC has no wildcard and no rule on URLs. */
+export function isGrantable(rule: Partial<Permission>): rule is Permission {
+  const { apiGroups, resources, verbs } = rule;
+  if (!apiGroups?.length || !resources?.length || !verbs?.length) return false;
+  return ![...apiGroups, ...resources].some((name) => name.includes('*'));
+}
+
 export function permissionsIn({ rbac = [] }: ModuleConfig): Permission[] {
-  return rbac.flatMap(({ apiGroups, resources, verbs, resourceNames }) =>
-    apiGroups && resources && verbs
-      ? { apiGroups, resources, verbs, ...(resourceNames?.length && { resourceNames }) }
-      : [],
-  );
+  return rbac.filter(isGrantable).map(({ apiGroups, resources, verbs, resourceNames }) => ({
+    apiGroups,
+    resources,
+    verbs: verbs.flatMap((verb) => (verb === '*' ? ORDINARY_VERBS : verb)),
+    ...(resourceNames?.length && { resourceNames }),
+  }));
 }
 
 /** The module that set each variable. A module that is loaded again may change its own. */

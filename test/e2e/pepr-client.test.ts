@@ -34,7 +34,12 @@ const files = moduleWith(
   { rbac: [{ apiGroups: [''], resources: ['configmaps'], verbs: ['*'] }] },
 );
 const permissions = [
-  { apiGroups: ['', 'apps'], resources: ['*'], verbs: ['*'], namespace: 'open' },
+  {
+    apiGroups: ['', 'apps'],
+    resources: ['events', 'pods', 'pods/log', 'pods/proxy', 'pods/eviction', 'deployments/scale', 'deployments/status'],
+    verbs: ['get', 'create', 'patch'],
+    namespace: 'open',
+  },
   { apiGroups: ['authorization.k8s.io'], resources: ['subjectaccessreviews'], verbs: ['create'] },
 ];
 // `pod-security` is there so that workloads are previewed.
@@ -65,25 +70,36 @@ test('the writes of top-level code are made once the server runs', async () => {
 
 test("Apply is Pepr's: strict, unforced unless asked, and as the manager pepr", async () => {
   await cluster.kubectl('create configmap shared -n shop --from-literal=a=theirs');
-  const apply = (body, options) => run(`K8s(kind.ConfigMap).Apply({ metadata: { name: 'shared', namespace: 'shop' }, ${body} }, ${options})`);
+  const apply = (body, options) =>
+    run(`K8s(kind.ConfigMap).Apply({ metadata: { name: 'shared', namespace: 'shop' }, ${body} }, ${options})`);
   expect(await apply("data: { a: 'ours' }")).toMatchObject({
     isError: false,
     thrown: { ok: false, status: 409, statusText: 'Conflict', data: { kind: 'Status', reason: 'Conflict' } },
   });
   expect((await apply('datum: {}')).thrown.data.message).toContain('.datum: field not declared');
   const { data, metadata } = await apply("data: { a: 'ours' }", '{ force: true }');
-  expect([data, metadata.managedFields.map(({ manager }) => manager)]).toEqual([{ a: 'ours' }, expect.arrayContaining(['pepr'])]);
+  expect([data, metadata.managedFields.map(({ manager }) => manager)]).toEqual([
+    { a: 'ours' },
+    expect.arrayContaining(['pepr']),
+  ]);
 });
 
 test('objects are created, selected, patched, finalized and deleted', async () => {
-  for (const [name, team] of [['a', 'x'], ['b', 'y']]) {
-    await run(`K8s(kind.ConfigMap).Create({ metadata: { name: '${name}', namespace: 'shop', labels: { team: '${team}' } } })`);
+  for (const [name, team] of [
+    ['a', 'x'],
+    ['b', 'y'],
+  ]) {
+    await run(
+      `K8s(kind.ConfigMap).Create({ metadata: { name: '${name}', namespace: 'shop', labels: { team: '${team}' } } })`,
+    );
   }
   expect(namesOf(await run("maps().WithLabel('team').Get()"))).toEqual(['a', 'b']);
   expect(namesOf(await run("maps().WithLabel('team').WithField('metadata.name', 'b').Get()"))).toEqual(['b']);
   const patch = "[{ op: 'add', path: '/metadata/finalizers', value: ['example.com/theirs'] }]";
   await run(`K8s(kind.ConfigMap, { name: 'a', namespace: 'shop' }).Patch(${patch})`);
-  await run("maps().Finalize('add', 'example.com/ours', 'a').then(() => maps().Finalize('remove', 'example.com/theirs', 'a'))");
+  await run(
+    "maps().Finalize('add', 'example.com/ours', 'a').then(() => maps().Finalize('remove', 'example.com/theirs', 'a'))",
+  );
   expect((await run("maps().Get('a')")).metadata.finalizers).toEqual(['example.com/ours']);
 
   expect(await run("maps().WithLabel('team', 'y').Delete().then(() => maps().Delete('b'))")).toBe(null);
@@ -96,12 +112,21 @@ test('subresources, events and raw paths', async () => {
   await cluster.kubectl('create -f -', workload('Deployment', metadata, pod(metadata).spec, { replicas: 0 }));
   await cluster.kubectl('create -f -', pod(metadata));
   await run("K8s(kind.Deployment).InNamespace('open').Scale(3, 'web')");
-  await run(`K8s(kind.Deployment).PatchStatus({ metadata: ${JSON.stringify(metadata)}, status: { collisionCount: 2 } })`);
-  expect(await cluster.get('deployment web -n open')).toMatchObject({ spec: { replicas: 3 }, status: { collisionCount: 2 } });
+  await run(
+    `K8s(kind.Deployment).PatchStatus({ metadata: ${JSON.stringify(metadata)}, status: { collisionCount: 2 } })`,
+  );
+  expect(await cluster.get('deployment web -n open')).toMatchObject({
+    spec: { replicas: 3 },
+    status: { collisionCount: 2 },
+  });
 
   const source = "{ eventType: 'Normal', eventReason: 'Seen', reportingComponent: 'demo', reportingInstance: 'a' }";
-  await run(`K8s(kind.Pod).InNamespace('open').Get('web').then((pod) => sdk.writeEvent(pod, { message: 'hi' }, ${source}))`);
-  expect((await cluster.get('events -n open')).items).toMatchObject([{ reason: 'Seen', involvedObject: { kind: 'Pod', name: 'web' } }]);
+  await run(
+    `K8s(kind.Pod).InNamespace('open').Get('web').then((pod) => sdk.writeEvent(pod, { message: 'hi' }, ${source}))`,
+  );
+  expect((await cluster.get('events -n open')).items).toMatchObject([
+    { reason: 'Seen', involvedObject: { kind: 'Pod', name: 'web' } },
+  ]);
 
   // A Pod that is on no node has an empty log, and no address to proxy to.
   expect(await run("K8s(kind.Pod).InNamespace('open').Logs('web')")).toEqual([]);
@@ -121,7 +146,9 @@ test('a forbidden call says what to add, to the module and in the log', async ()
 
 test('a dry run may read and ask', async () => {
   const review = "{ spec: { user: 'alice', resourceAttributes: { verb: 'get', resource: 'pods' } } }";
-  expect((await run(`K8s(kind.SubjectAccessReview).Create(${review})`, ' --dry-run=server')).status).toEqual({ allowed: false });
+  expect((await run(`K8s(kind.SubjectAccessReview).Create(${review})`, ' --dry-run=server')).status).toEqual({
+    allowed: false,
+  });
   expect((await run("maps().Get('shared')", ' --dry-run=server')).data).toEqual({ a: 'ours' });
 });
 
@@ -134,8 +161,17 @@ test('a dry run, a preview, an audit and a check write nothing, beside real revi
 
   await Promise.all(
     [1, 2, 3].flatMap((index) => [
-      cluster.client.request({ method: 'POST', path: '/api/v1/namespaces/shop/serviceaccounts', body: account(`real${index}`) }),
-      cluster.client.request({ method: 'POST', path: '/api/v1/namespaces/shop/serviceaccounts', query: { dryRun: 'All' }, body: account('dry') }),
+      cluster.client.request({
+        method: 'POST',
+        path: '/api/v1/namespaces/shop/serviceaccounts',
+        body: account(`real${index}`),
+      }),
+      cluster.client.request({
+        method: 'POST',
+        path: '/api/v1/namespaces/shop/serviceaccounts',
+        query: { dryRun: 'All' },
+        body: account('dry'),
+      }),
     ]),
   );
   const expected = ['at-import', 'before-the-module', ...['real1', 'real2', 'real3'].flatMap(writesOf)];

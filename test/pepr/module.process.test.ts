@@ -50,7 +50,10 @@ test('imports resolve, types are dropped, and top-level code sees the variables'
 });
 
 test('a module runs as an install ships it, with the rights of package.json and usher.yaml', async () => {
-  const rbac = [{ apiGroups: [''], resources: ['nodes'], verbs: ['*'] }];
+  const rbac = [
+    { apiGroups: [''], resources: ['nodes'], verbs: ['*'] },
+    { apiGroups: ['*'], resources: ['*'], verbs: ['get'] },
+  ];
   const permissions = [{ apiGroups: [''], resources: ['services'], verbs: ['get', 'create'], namespace: 'shop' }];
   const { pepr } = IMPORTS['package.json'];
   const files = {
@@ -60,8 +63,14 @@ test('a module runs as an install ships it, with the rights of package.json and 
   };
   const objects = loadAll(await manifests(files, '--image=example.com/usher:1', '--audit'));
   const rulesOf = (kind, isAudit) =>
-    objects.filter((one) => one.kind === kind && one.metadata.name.includes('audit') === isAudit).flatMap(({ rules }) => rules);
-  expect(rulesOf('ClusterRole', false)).toContainEqual(rbac[0]);
+    objects
+      .filter((one) => one.kind === kind && one.metadata.name.includes('audit') === isAudit)
+      .flatMap(({ rules }) => rules);
+  expect(rulesOf('ClusterRole', false)).toContainEqual({
+    ...rbac[0],
+    verbs: expect.arrayContaining(['get', 'delete']),
+  });
+  expect(rulesOf('ClusterRole', false)).not.toContainEqual(rbac[1]);
   expect(rulesOf('ClusterRole', true)).toContainEqual({ ...rbac[0], verbs: ['get', 'list', 'watch'] });
   expect(rulesOf('Role', false)).toContainEqual({ apiGroups: [''], resources: ['services'], verbs: ['get', 'create'] });
   expect(rulesOf('Role', true)).toContainEqual({ apiGroups: [''], resources: ['services'], verbs: ['get'] });
@@ -77,7 +86,10 @@ test('a module runs as an install ships it, with the rights of package.json and 
 describe('a mistake stops the load, with its file and line', () => {
   test.each([
     ["import { Nope } from 'pepr'; export const later = () => Nope;", 'demo.ts:4: pepr does not export "Nope"'],
-    ["import { Queue } from 'pepr/dist/lib/core/queue'; () => new Queue();", 'demo.ts:4: pepr/dist/lib/core/queue does not export "Queue"'],
+    [
+      "import { Queue } from 'pepr/dist/lib/core/queue'; () => new Queue();",
+      'demo.ts:4: pepr/dist/lib/core/queue does not export "Queue"',
+    ],
     ["import * as all from 'pepr'; export const later = () => all.Nope();", 'demo.ts:4: pepr does not export "Nope"'],
     ['export const later = () => K8s(kind.Lease);', 'demo.ts:4: Pepr\'s kind has no "Lease"'],
     ['export const later = () => sdk.nope();', 'demo.ts:4: Pepr\'s sdk has no "nope"'],
@@ -139,10 +151,16 @@ test('offline, a read is answered from the files, or says what it lacks', async 
         const missing = await maps().Get('new').catch(({ status, data }) => status ? status + data.reason : 'unknown');
         return r.Deny([(await maps().Get('b')).data.from, items.map((one) => one.metadata.name), missing, written.kind].join(' '));
       });`),
-    'stored.json': { apiVersion: 'v1', kind: 'List', items: [stored('c', { team: 'x' }), stored('b'), stored('a', { team: '' })] },
+    'stored.json': {
+      apiVersion: 'v1',
+      kind: 'List',
+      items: [stored('c', { team: 'x' }), stored('b'), stored('a', { team: '' })],
+    },
   };
   const permissions = [{ apiGroups: [''], resources: ['configmaps'], verbs: ['get', 'list'] }];
-  expect((await check(files, { permissions }, '--objects stored.json -')).stdout).toContain('demo: b a,c 404NotFound ConfigMap');
+  expect((await check(files, { permissions }, '--objects stored.json -')).stdout).toContain(
+    'demo: b a,c 404NotFound ConfigMap',
+  );
   expect((await check(files, { permissions })).stdout).toContain('needs the list of configmaps in shop');
   expect((await check(files, {}, '--objects stored.json -')).stdout).toContain(
     'add {"apiGroups":[""],"resources":["configmaps"],"verbs":["list"]} to the handler\'s permissions in usher.yaml',
@@ -167,7 +185,9 @@ test('a server stops a loop in an action, passes fetch through the guard, and se
   const messageFor = async (request) => (await server.review('validate', request)).status.message;
 
   expect(await messageFor(requestFor(kinds.Pod, { object: podWith('nginx') }))).toContain('it was stopped');
-  expect(await messageFor(creating(configMap({ url: `${web.url}/json` })))).toBe('demo: {"ok":true,"status":201,"data":{"a":1}}');
+  expect(await messageFor(creating(configMap({ url: `${web.url}/json` })))).toBe(
+    'demo: {"ok":true,"status":201,"data":{"a":1}}',
+  );
   expect(web.requests.at(-1)).toMatchObject({ method: 'POST', body: 'q=1' });
   expect(await messageFor(creating(configMap({ url: closed.url })))).toBe('demo: {"ok":false,"status":400}');
   expect(closed.connections()).toBe(0);

@@ -41,7 +41,11 @@ describe('the entries', () => {
   };
   async function entriesWith(entry) {
     const { registry } = await engineOf({ demo: approving }, { settings, entry });
-    const { webhooks } = webhookConfiguration(registry, 'validate', { address: { url: 'https://a' }, ca: '', token: 't' });
+    const { webhooks } = webhookConfiguration(registry, 'validate', {
+      address: { url: 'https://a' },
+      ca: '',
+      token: 't',
+    });
     return webhooks.map(({ failurePolicy, timeoutSeconds, sideEffects, namespaceSelector }) => {
       const { operator, values } = namespaceSelector.matchExpressions.at(-1);
       return `${failurePolicy} ${timeoutSeconds} ${sideEffects} ${operator} ${values}`;
@@ -49,7 +53,10 @@ describe('the entries', () => {
   }
 
   test('follow package.json', async () => {
-    expect(await entriesWith({})).toEqual(['Ignore 15 NoneOnDryRun NotIn pepr-system,lab,bank', 'Fail 15 NoneOnDryRun In bank']);
+    expect(await entriesWith({})).toEqual([
+      'Ignore 15 NoneOnDryRun NotIn pepr-system,lab,bank',
+      'Fail 15 NoneOnDryRun In bank',
+    ]);
   });
 
   test('follow usher.yaml first', async () => {
@@ -84,7 +91,10 @@ describe('with onError: ignore', () => {
 describe('hooks', () => {
   test('beforeHook runs once in each phase, and afterHook once for the mutators and for each validator', async () => {
     const seen = [];
-    const hooks = { beforeHook: () => seen.push('before'), afterHook: (response) => seen.push(Object.keys(response).sort().join()) };
+    const hooks = {
+      beforeHook: () => seen.push('before'),
+      afterHook: (response) => seen.push(Object.keys(response).sort().join()),
+    };
     const both = (chain) => appending('x')(chain).Validate((request) => request.Approve());
     await (await engineOf({ one: both, two: both }, { hooks })).admit(creating());
     expect(seen).toEqual(['before', 'allowed,patch,patchType,uid', 'before', 'allowed,uid', 'allowed,uid']);
@@ -92,7 +102,8 @@ describe('hooks', () => {
 
   test("filters and actions see beforeHook's edits, which are not stored", async () => {
     const beforeHook = ({ object }) => (object.metadata.labels = { hooked: 'yes' });
-    const copying = (chain) => chain.WithLabel('hooked').Mutate((request) => request.SetLabel('copy', request.Raw.metadata.labels.hooked));
+    const copying = (chain) =>
+      chain.WithLabel('hooked').Mutate((request) => request.SetLabel('copy', request.Raw.metadata.labels.hooked));
     const { mutate } = await engineOf({ demo: copying }, { hooks: { beforeHook } });
     expect((await mutate(creating())).object.metadata.labels).toEqual({ copy: 'yes' });
   });
@@ -138,7 +149,10 @@ test.each([
 });
 
 test('the helpers give what those of Pepr give', () => {
-  expect(['--My App_v1.2-', `${'a'.repeat(62)}.b`].map(sdk.sanitizeResourceName)).toEqual(['my-app-v1-2', 'a'.repeat(62)]);
+  expect(['--My App_v1.2-', `${'a'.repeat(62)}.b`].map(sdk.sanitizeResourceName)).toEqual([
+    'my-app-v1-2',
+    'a'.repeat(62),
+  ]);
   expect(sdk.getOwnerRefFrom(configMap({}, { name: 'a', uid: '1' }), undefined, true)).toStrictEqual([
     { apiVersion: 'v1', kind: 'ConfigMap', name: 'a', uid: '1', controller: true },
   ]);
