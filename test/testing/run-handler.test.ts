@@ -161,6 +161,23 @@ test.each([[{ metadata: {} }], [''], ['{apiVersion: v1, kind: Pod}\n---\n{apiVer
     expect(runHandler(denyAll, manifest)).rejects.toThrow('one object at a time, with its apiVersion and kind'),
 );
 
+test('fetch.request is answered by the same stub, with any status', async () => {
+  const handler = defineHandler({
+    name: 'ask',
+    match: kinds.Pod,
+    async validate({ fetch }) {
+      const { status, headers, bytes } = await fetch.request('https://example.com', { method: 'PUT' });
+      return { message: `${status} ${headers.etag} ${bytes}` };
+    },
+  });
+  const messageWith = async (fetch) => (await runHandler(handler, podWith('a'), { fetch })).findings[0].message;
+  expect(await messageWith({ 'https://example.com': 'text' })).toBe('200 undefined text');
+  expect(await messageWith((_, { method }) => ({ status: 409, headers: { ETag: '1' }, body: method }))).toBe(
+    '409 1 PUT',
+  );
+  await expect(messageWith(undefined)).rejects.toThrow('it takes a running server to fetch a URL');
+});
+
 test('fetch is answered by a table or a function, and fails for a URL that has no answer', async () => {
   const handler = onPods({
     validate: async ({ name, cluster, fetch }) =>
