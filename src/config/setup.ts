@@ -7,6 +7,7 @@ import { INSTALL_SCHEMA } from './suggestions.js';
 import { BEHAVIOUR_SCHEMA, RULE_SCHEMA } from './config-schema.js';
 import { idleMatchesOf } from './idle-rules.js';
 import { originOf } from './origin.js';
+import { problemsOfOwnHosts } from '../outbound/policy.js';
 import { messageOf } from '../base/errors.js';
 import { compileSchema, formatPath, type Problem } from '../base/schema.js';
 
@@ -55,6 +56,7 @@ function ofEachRule(rules: Rule<KubeObject>[], handler: string, find: (rule: Rul
 
 function mistakesBesideRules({ install, ...behaviour }: Behaviour, handler: string): string[] {
   const problems = compileSchema(BEHAVIOUR_SCHEMA)(behaviour);
+  if (problems.length === 0) problems.push(...problemsOfOwnHosts(behaviour));
   const problemsOfInstall = install ? compileSchema(INSTALL_SCHEMA)(install) : [];
   for (const { path, message } of problemsOfInstall) {
     problems.push({ path: ['install', ...path], message });

@@ -72,14 +72,17 @@ export function isHostOrNetwork(entry: string): boolean {
   return HOST_PATTERN.test(entry) || networkOf(entry) !== undefined;
 }
 
+/** The host and the port of an entry in a handler's own lists. `undefined` if it is not valid. */
+export function parseOwnHost(entry: string): { host: string; port?: number } | undefined {
+  if (isHostOrNetwork(entry)) return { host: entry };
+  const [, bracketed, bare, port] = /^(?:\[(.+)\]|([^:]+))(?::(\d+))?$/.exec(entry) ?? [];
+  const host = bracketed ?? bare ?? '';
+  return isHostOrNetwork(host) ? { host, port: port === undefined ? undefined : Number(port) } : undefined;
+}
+
 /** The entries that hold for `port`, without their ports: those that name it, and those that name none. */
 export function entriesForPort(entries: string[], port: number): string[] {
-  return entries.flatMap((entry) => {
-    if (isHostOrNetwork(entry)) return [entry];
-    const [, bracketed, bare, named] = /^(?:\[(.+)\]|([^:]+))(?::(\d+))?$/.exec(entry) ?? [];
-    const host = bracketed ?? bare;
-    return host !== undefined && (named === undefined || Number(named) === port) ? [host] : [];
-  });
+  return entries.map(parseOwnHost).flatMap((entry) => (entry && (entry.port ?? port) === port ? [entry.host] : []));
 }
 
 const REMEDY = 'an administrator can add it to outbound.allowedHosts in usher.yaml';

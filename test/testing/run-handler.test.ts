@@ -178,6 +178,14 @@ test('fetch.request is answered by the same stub, with any status', async () => 
   await expect(messageWith(undefined)).rejects.toThrow('it takes a running server to fetch a URL');
 });
 
+test('a host that a handler opens to itself must be one', async () => {
+  const rules = [{ match: kinds.Pod, validate() {} }];
+  const opening = (...allowedHosts) =>
+    runHandler(defineHandler({ name: 'open', setup: () => ({ rules, allowedHosts }) }), podWith('a'));
+  expect((await opening('*.corp:5000', '[fd00::7]:5000', 'fd00::7', '10.0.0.0/8')).allowed).toBe(true);
+  await expect(opening('https://corp')).rejects.toThrow('allowedHosts[0]: "https://corp" must be a host name');
+});
+
 test('fetch is answered by a table or a function, and fails for a URL that has no answer', async () => {
   const handler = onPods({
     validate: async ({ name, cluster, fetch }) =>

@@ -2,10 +2,11 @@
 import { generateKeyPairSync } from 'node:crypto';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { kinds } from '../../../src/index.js';
-import { afterFile, folderWith, serve, usher } from '../../support/cli.js';
+import { afterFile, serve } from '../../support/cli.js';
 import { startRegistryProxy } from '../../support/registry-proxy.js';
 import { podWith, requestFor } from '../../support/requests.js';
 import { INDEX, startCosign, startRegistry } from '../../support/signing.js';
+import { checkImages, configWith, denialsIn } from './checking.js';
 
 const FORMATS = ['legacy', 'bundle'];
 const PROVENANCE = { builder: { id: 'https://ci.example/builder' }, buildType: 'https://ci.example/build' };
@@ -74,20 +75,9 @@ beforeAll(async () => {
   add('mixed:v1', undefined, false);
 }, 180_000);
 
-/** What `usher check --online` says of each image: a denial without its image and rule, or `undefined`. */
-async function denialsOf(names, rule, { host = registry.host, plainHttp = [host] } = {}) {
-  const options = { plainHttp, rules: [{ images: [`${host}/*`], ...rule }] };
-  const pods = names.map((name, index) => JSON.stringify(podWith(`${host}/${name}`, { name: `pod-${index}` })));
-  const cwd = folderWith({
-    'usher.yaml': { version: 1, handlers: { 'verify-image': { options } } },
-    'pods.yaml': pods.join('\n---\n'),
-  });
-  const { stdout, stderr } = await usher(['check', '--online', '--output=json', 'pods.yaml'], { cwd });
-  expect(stderr).toBe('');
-  return JSON.parse(stdout).results.map(({ verdict, findings }) => {
-    if (verdict === 'allowed') return undefined;
-    return /@sha256:\w+ (.*); see rules/.exec(findings[0].message)?.[1] ?? findings[0].message;
-  });
+async function denialsOf(names, rule, hosts = [registry.host]) {
+  const references = names.map((name) => `${hosts[0]}/${name}`);
+  return denialsIn(await checkImages(references, configWith(rule, ...hosts)));
 }
 
 const expected = () => images.map(({ name, denial }) => [name, denial]);
@@ -109,8 +99,7 @@ describe('for each image', () => {
   });
 
   test('usher serve gives it too', async () => {
-    const options = { plainHttp: [registry.host], rules: [{ images: [`${registry.host}/*`], keys: [trusted] }] };
-    const server = await serve({ config: { handlers: { 'verify-image': { options } } } });
+    const server = await serve({ config: configWith({ keys: [trusted] }, registry.host) });
     for (const { name, denial } of images) {
       const creating = (image) => requestFor(kinds.Pod, { object: podWith(image) });
       const { patch } = await server.review('mutate', creating(`${registry.host}/${name}`));
@@ -131,7 +120,7 @@ describe('for each image', () => {
     await expectCosignToAgree(whole.host);
 
     const { host, storageHost, storageRequests } = paged;
-    const denials = await denialsOf(allNames(), { keys: [trusted] }, { host, plainHttp: [host, storageHost] });
+    const denials = await denialsOf(allNames(), { keys: [trusted] }, [host, storageHost]);
     expect(named(denials)).toEqual(expected());
     expect(storageRequests.length).toBeGreaterThan(0);
     expect(storageRequests.filter(({ headers }) => headers.authorization)).toEqual([]);
@@ -197,8 +186,9 @@ describe('an attestation', () => {
       command: [],
       environment: {},
     };
-    const predicate = { ...PROVENANCE, ...link, buildDefinition, runDetails: { builder: PROVENANCE.builder } };
-    for (const type of types) await cosign.attest(image.pinned, 'trusted', 'legacy', type, predicate);
+    const predicate = { ...PROVENANCE, buildDefinition, runDetails: { builder: PROVENANCE.builder } };
+    for (const type of types)
+      await cosign.attest(image.pinned, 'trusted', 'legacy', type, type === 'link' ? link : predicate);
     const attestations = types.map((predicateType) => ({ predicateType, keys: [trusted] }));
     expect(await denialsOf(['short-names:v1'], { attestations })).toEqual([undefined]);
   });

@@ -6,6 +6,7 @@ import { afterFile, folderWith, serve, usher } from '../../support/cli.js';
 import { podWith, requestFor } from '../../support/requests.js';
 import { INDEX, startCosign, startRegistry } from '../../support/signing.js';
 import { startSigstore } from '../../support/sigstore-mock.js';
+import { checkImages, configWith, denialsIn } from './checking.js';
 
 const FORMATS = ['legacy', 'bundle'];
 const ISSUER = 'https://issuer.example';
@@ -46,26 +47,14 @@ beforeAll(async () => {
   await Promise.all(FORMATS.map(pushImages));
 }, 180_000);
 
-function configOf(rule) {
-  const options = { plainHttp: [registry.host], rules: [{ images: [`${registry.host}/*`], ...rule }] };
-  return { version: 1, handlers: { 'verify-image': { options } } };
-}
-
-/** Runs `usher check --online` on a Pod for each image. */
-function check(list, rule, { env, files } = {}) {
-  const pods = list.map(({ pinned }, index) => JSON.stringify(podWith(pinned, { name: `pod-${index}` })));
-  const cwd = folderWith({ 'usher.yaml': configOf(rule), 'pods.yaml': pods.join('\n---\n'), ...files });
-  return usher(['check', '--online', '--output=json', 'pods.yaml'], { cwd, env });
-}
-
-async function denialsOf(list, rule) {
-  const { stdout, stderr } = await check(list, rule);
-  expect(stderr).toBe('');
-  return JSON.parse(stdout).results.map(({ verdict, findings }) => {
-    if (verdict === 'allowed') return undefined;
-    return /@sha256:\w+ (.*); see rules/.exec(findings[0].message)?.[1] ?? findings[0].message;
-  });
-}
+const configOf = (rule) => configWith(rule, registry.host);
+const check = (list, rule, more) =>
+  checkImages(
+    list.map(({ pinned }) => pinned),
+    configOf(rule),
+    more,
+  );
+const denialsOf = async (list, rule) => denialsIn(await check(list, rule));
 
 const byOther = (subject, issuer) =>
   `has no trusted signature: one is by another signer: subject "${subject}" of issuer "${issuer}"`;
@@ -103,7 +92,7 @@ describe.each(FORMATS)('in the %s format', (format) => {
 test('usher serve verifies with the bundled library', async () => {
   // A process of its own makes the certificates, since usher's X.509 library and the mock's cannot share one.
   const cwd = folderWith({ 'usher.yaml': configOf({ keyless }) });
-  await usher(['certs'], { cwd });
+  await usher(['certs', 'certs'], { cwd });
   const server = await serve({ cwd });
   const isAllowed = async ({ pinned }) =>
     (await server.review('validate', requestFor(kinds.Pod, { object: podWith(pinned) }))).allowed;
