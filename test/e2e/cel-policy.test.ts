@@ -29,6 +29,7 @@ const generatedPods = generatePods(3 * generatedPolicies.length, SEED).map((pod,
 }));
 
 let cluster;
+let storedPods;
 beforeAll(async () => {
   cluster = await startCluster();
   await cluster.kubectl('create -f -', customKind('Widget').crd);
@@ -38,7 +39,7 @@ beforeAll(async () => {
     kind: 'List',
     items: [...NAMESPACES, ...PARAMETERS, ...STORED],
   });
-  await inParallel(generatedPods, (body) => cluster.client.request({ method: 'POST', path: PODS, body }));
+  storedPods = await inParallel(generatedPods, (body) => cluster.client.request({ method: 'POST', path: PODS, body }));
 });
 
 test('each expression has the same value, or fails the same way', async () => {
@@ -82,10 +83,8 @@ test('each policy gives the same verdict, code, message and warnings', async () 
 test('generated policies agree on generated Pods, on create and update, in every format', async () => {
   const writes = generatedPods.flatMap((pod, index) => {
     const { name, labels } = pod.metadata;
-    const newImages = {
-      spec: { containers: pod.spec.containers.map((container) => ({ ...container, image: 'other' })) },
-    };
-    const edit = index % 2 ? newImages : { metadata: { labels: { edited: 'yes' } } };
+    const containers = storedPods[index].spec.containers.map((container) => ({ ...container, image: 'other' }));
+    const edit = index % 2 ? { spec: { containers } } : { metadata: { labels: { edited: 'yes' } } };
     const about = `${name} under ${labels.case} with SEED=${SEED}`;
     return [
       { about, method: 'POST', path: PODS, body: { ...pod, metadata: { ...pod.metadata, name: `new-${name}` } } },
