@@ -2,8 +2,10 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { parseJson } from '../../src/base/json.js';
+import { MISTAKES, VARIABLES } from '../fixtures/cel/mistakes.js';
 import { NAMESPACES, PARAMETERS, POLICIES, STORED, WRITES } from '../fixtures/cel/policies.js';
 import { generatePolicies } from '../fixtures/cel/random-policies.js';
+import { generateExpressions } from '../support/cel-expressions.js';
 import { expectSameVerdict, judgeInBoth } from '../support/cel-oracle.js';
 import { bindingOf, celProject, named, policyOf, resourceRule } from '../support/cel-policies.js';
 import { project, usher as runUsher } from '../support/cli.js';
@@ -42,11 +44,11 @@ beforeAll(async () => {
   storedPods = await inParallel(generatedPods, (body) => cluster.client.request({ method: 'POST', path: PODS, body }));
 });
 
-test('each expression has the same value, or fails the same way', async () => {
+/** Evaluates expressions in both. A section is its name and its lines. Gives each line with its two lists of results. */
+async function evaluateInBoth(sections) {
   const spec = parseJson(fixture('widget.json'));
   const [objects, writes] = [[], []];
-  for (const section of fixture('expressions.txt').split('\n## ').slice(1)) {
-    const [name, ...lines] = section.trim().split('\n');
+  for (const [name, ...lines] of sections) {
     // Each validation fails for one Widget, with its expression's value as the message.
     const validations = lines.map((line, index) => {
       const expression = line.replace(/^~ /, '').replace(/(?<![\w'%.])s\b(?!')/g, 'object.spec');
@@ -60,13 +62,39 @@ test('each expression has the same value, or fails the same way', async () => {
     objects.push(policyOf(name, { matchConstraints: ON_WIDGETS, matchConditions, validations }), bindingOf(name));
   }
 
-  for (const { line, apiServer, usher } of await judgeInBoth(cluster, objects, writes)) {
-    const resultOf = ({ denials }) =>
-      denials.map((denial) => denial.replace(/^.*?: (expression .* resulted in )?/s, ''));
-    const [expected] = resultOf(apiServer);
+  const resultsOf = ({ denials }) => denials.map((denial) => denial.replace(/^.*?: (expression .* resulted in )?/s, ''));
+  const judged = await judgeInBoth(cluster, objects, writes);
+  return judged.map(({ line, apiServer, usher }) => ({ line, expected: resultsOf(apiServer)[0], results: resultsOf(usher) }));
+}
+
+test('each expression has the same value, or fails the same way', async () => {
+  const sections = fixture('expressions.txt').split('\n## ').slice(1);
+  for (const { line, expected, results } of await evaluateInBoth(sections.map((text) => text.trim().split('\n')))) {
     expect.soft(expected, line).toMatch(line.startsWith('~') ? /^error: / : /^(is |error: )/);
-    expect.soft(resultOf(usher), line).toEqual([line.startsWith('~') ? expect.stringMatching(/^error: /) : expected]);
+    expect.soft(results, line).toEqual([line.startsWith('~') ? expect.stringMatching(/^error: /) : expected]);
   }
+});
+
+test('generated expressions have the same value, or fail in both', async () => {
+  const sections = Array.from({ length: Number(process.env.N ?? 10) }, (_, seed) => [`seed${seed}`, ...generateExpressions(30, seed)]);
+  const compared = await evaluateInBoth(sections);
+  for (const { line, expected, results } of compared) {
+    if (results[0] !== expected) console.log('DIFF', line.replaceAll('dyn', ''), '\n   ', expected, '|', results[0]);
+    expect.soft(results, line).toEqual([expected.startsWith('error: ') ? expect.stringMatching(/^error: /) : expected]);
+  }
+  const values = compared.filter(({ expected }) => expected.startsWith('is '));
+  expect(values.length).toBeGreaterThan(compared.length / 3);
+});
+
+test('the API server too refuses what usher calls a mistake', async () => {
+  const dryRun = await dryRunner(cluster);
+  const isAccepted = async (expression) => {
+    const policy = policyOf('mistake', { variables: named(VARIABLES), validations: [expression] });
+    return (await dryRun('POST', `/apis/${policy.apiVersion}/validatingadmissionpolicies`, policy)).allowed;
+  };
+  expect(await isAccepted('variables.count > 0')).toBe(true);
+  for (const e of ['object.`a-b` == 1', 'cel.bind(a, true, a)', '[1].sortBy(a,a) == []', 'size(dyn(variables)) == 1', 'type(ip("::1")) == net.IP', "object.a == quantity('4GB')"]) console.log('ACCEPT', e, await isAccepted(e));
+  for (const [expression] of MISTAKES) expect.soft(await isAccepted(expression), expression).toBe(false);
 });
 
 test('each policy gives the same verdict, code, message and warnings', async () => {
