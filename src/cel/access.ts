@@ -2,7 +2,8 @@
 import { fail, spend } from './budget.js';
 import { NO_OVERLOAD } from './errors.js';
 import {
-  compare,
+  ORDERED_TYPES,
+  orderOf,
   contentOf,
   equals,
   numberOf,
@@ -60,11 +61,15 @@ const present = (list: Value[]): Value[] => {
   return list.flatMap((item) => (isNone(item) ? [] : [item instanceof Optional ? valueOf(item) : fail(NO_OVERLOAD)]));
 };
 
+function compareFor(operator: string, a: Value, b: Value): number {
+  return orderOf(a, b) ?? fail(ORDERED_TYPES.includes(typeOf(a)) ? NO_OVERLOAD : `${NO_OVERLOAD}: _${operator}_`);
+}
+
 export const ACCESS: Functions = {
-  '<(dyn, dyn): bool': (a: Value, b: Value) => compare(a, b) < 0,
-  '<=(dyn, dyn): bool': (a: Value, b: Value) => compare(a, b) <= 0,
-  '>(dyn, dyn): bool': (a: Value, b: Value) => compare(a, b) > 0,
-  '>=(dyn, dyn): bool': (a: Value, b: Value) => compare(a, b) >= 0,
+  '<(dyn, dyn): bool': (a: Value, b: Value) => compareFor('<', a, b) < 0,
+  '<=(dyn, dyn): bool': (a: Value, b: Value) => compareFor('<=', a, b) <= 0,
+  '>(dyn, dyn): bool': (a: Value, b: Value) => compareFor('>', a, b) > 0,
+  '>=(dyn, dyn): bool': (a: Value, b: Value) => compareFor('>=', a, b) >= 0,
   'in(dyn, list): bool': (wanted: Value, list: Value[]) => list.some((item) => equals(wanted, item)),
   'in(dyn, map): bool': (key: Value, map: CelMap) => map.has(keyOf(key)),
 

@@ -6,7 +6,7 @@ import {
   compare,
   equals,
   Opaque,
-  orderOf,
+  ORDERED_TYPES, orderOf,
   toInt,
   toUint,
   typeOf,
@@ -75,8 +75,6 @@ function distinct(list: Value[]): Value[] {
     return true;
   });
 }
-
-export const ORDERED_TYPES = ['bool', 'bytes', 'double', 'duration', 'int', 'string', 'timestamp', 'uint'];
 
 /** The items in the order of their keys, which must all have one type. */
 export function sortedBy<Item>(items: Item[], keyOf: (item: Item) => Value): Item[] {

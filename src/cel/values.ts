@@ -189,6 +189,8 @@ export function equals(a: Value | undefined, b: Value | undefined): boolean | un
   return x !== undefined && y !== undefined && !Number.isNaN(x) && !Number.isNaN(y) && compareNumbers(x, y) === 0;
 }
 
+export const ORDERED_TYPES = ['bool', 'bytes', 'double', 'duration', 'int', 'string', 'timestamp', 'uint'];
+
 /** Negative, zero or positive. Fails for values that have no order. */
 export function compare(a: Value, b: Value): number {
   return orderOf(a, b) ?? fail(NO_OVERLOAD);

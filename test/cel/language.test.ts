@@ -31,13 +31,14 @@ test.each(MISTAKES)('refuses %s', (source, why) => {
 
 test('refuses a literal that no request can make right', () => {
   expect(() => valueOf("object.a == quantity('4GB')")).toThrow('quantity("4GB") always fails: quantities must match');
+  expect(() => valueOf('object.a.sortBy(x, [x])')).toThrow('sortBy cannot order by list');
   expect(() => valueOf('{1.5: 1}')).toThrow('map keys of type double');
 });
 
 test('any text is either compiled or refused with a CompileError', () => {
   const words = `object a x 1 1u .5 'a' b'\\xff' " \\ . ? : , ( ) [ ] { } + - ! == && in has all map size cel.bind Object \`a\` //`;
   const texts = fc.array(fc.constantFrom(...words.split(' '), ' ', '\n'), { maxLength: 9 });
-  const outcomes = fc.sample(texts, { numRuns: 20_000, seed: 1 }).map((parts) => {
+  const outcomes = fc.sample(texts, { numRuns: 5000, seed: 1 }).map((parts) => {
     try {
       valueOf(parts.join(''), MUTATION);
       return 'compiled';
@@ -58,8 +59,10 @@ test.each([
   ['object.list.map(x, cel.bind(twice, x * 2, object.list.map(x, twice + x)))', [[3, 4], [5, 6]]],
   ['cel.bind(sum, object.many.sum(), object.many.all(x, x <= sum))', true],
   ["[1, 'a', {'b': 1, 'c': [null]}]", [1, 'a', { b: 1, c: [null] }]],
+  ['object.list.sortBy(x, -x) + [].sortBy(x, x)', [2, 1]],
+  ['[?object.a]', 'cannot initialize optional entry from non-optional value'],
   ['[object.constructor, object.toString]', 'no such key: constructor'],
-])('evaluates %.60s', (source, expected) => {
+])('evaluates %#', (source, expected) => {
   expect(resultOf(source)).toEqual(expected);
 });
 

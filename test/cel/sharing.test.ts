@@ -73,10 +73,10 @@ test.each([
   ],
 ])('a policy pays for shared %s as for its own', async (_what, specOf) => {
   // Each takes over 900,000 steps, so the policy's budget ends after the eleventh. A comment makes a text unique.
-  const costly = (comment) => `object.spec.list.all(x, x >= 0 && x >= 0 && x >= 0) // ${comment}`;
+  const costly = (comment) => `object.spec.text.startsWith(object.spec.text) // ${comment}`;
   const own = Array.from({ length: 15 }, (_, index) => costly(`${_what} ${index}`));
   const shared = Array(15).fill(costly('shared'));
-  const denials = await denialsOf([own, shared, shared].map(specOf), podRequest({ list: Array(145_000).fill(1) }));
+  const denials = await denialsOf([own, shared, shared].map(specOf), podRequest({ text: 'a'.repeat(4_700_000) }));
   expect(denials.map((each) => each.filter((text) => text.includes('a policy may take')).length)).toEqual([4, 4, 4]);
 });
 

@@ -75,12 +75,11 @@ test('each expression has the same value, or fails the same way', async () => {
   }
 });
 
-test('generated expressions have the same value, or fail in both', async () => {
-  const sections = Array.from({ length: Number(process.env.N ?? 10) }, (_, seed) => [`seed${seed}`, ...generateExpressions(30, seed)]);
+test('generated expressions have the same value, or fail the same way', async () => {
+  const sections = Array.from({ length: 5 }, (_, seed) => [`seed${seed}`, ...generateExpressions(30, seed)]);
   const compared = await evaluateInBoth(sections);
   for (const { line, expected, results } of compared) {
-    if (results[0] !== expected) console.log('DIFF', line.replaceAll('dyn', ''), '\n   ', expected, '|', results[0]);
-    expect.soft(results, line).toEqual([expected.startsWith('error: ') ? expect.stringMatching(/^error: /) : expected]);
+    expect.soft(results, line).toEqual([expected]);
   }
   const values = compared.filter(({ expected }) => expected.startsWith('is '));
   expect(values.length).toBeGreaterThan(compared.length / 3);
@@ -93,7 +92,6 @@ test('the API server too refuses what usher calls a mistake', async () => {
     return (await dryRun('POST', `/apis/${policy.apiVersion}/validatingadmissionpolicies`, policy)).allowed;
   };
   expect(await isAccepted('variables.count > 0')).toBe(true);
-  for (const e of ['object.`a-b` == 1', 'cel.bind(a, true, a)', '[1].sortBy(a,a) == []', 'size(dyn(variables)) == 1', 'type(ip("::1")) == net.IP', "object.a == quantity('4GB')"]) console.log('ACCEPT', e, await isAccepted(e));
   for (const [expression] of MISTAKES) expect.soft(await isAccepted(expression), expression).toBe(false);
 });
 

@@ -31,5 +31,6 @@ export const BAD_CONDITIONS = [
   ['authorizer.request.check("get").allowed()', 'authorizer has no field request; '],
   ['base64.encode(b"a") == ""', "only Kyverno's ValidatingPolicy and MutatingPolicy have base64.encode()"],
   ['jsonpatch.escapeKey("a") == ""', 'only a mutation has jsonpatch.escapeKey()'],
+  ['cel.bind(a, true, a)', 'Kubernetes has no cel.bind(); repeat the value'],
   ['request.name ==', 'syntax error at its end'],
 ];

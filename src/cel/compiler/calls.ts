@@ -7,15 +7,17 @@ import { checkFormat } from '../format.js';
 import { IMPURE_FUNCTIONS, refusalOf } from '../libraries.js';
 import { precompile } from '../regex.js';
 import { stringOf, type Call, type Node } from '../syntax/tree.js';
-import { equals, typeOf, type Value } from '../values.js';
+import { equals, ORDERED_TYPES, typeOf, type Value } from '../values.js';
 import { folded, type Code, type Run, type Scope } from './code.js';
 import { areAtOdds } from './logic.js';
 import { globalNameOf, isValueName } from './names.js';
 import { overloadsOf, type Overload } from './overloads.js';
-import { BOOL, describe, DYN, eitherOf, mayBe, type Type } from './types.js';
+import { BOOL, describe, DYN, eitherOf, familyOf, mayBe, type Type } from './types.js';
 
 /** The functions whose second operand is a regular expression. */
 const TAKE_PATTERN = ['matches', '.matches', '.find', '.findAll', 'regex.extract', 'regex.extractAll', 'regex.replace'];
+
+const ORDERINGS = ['<', '<=', '>', '>='];
 
 export function compileCall(node: Call, scope: Scope): Code {
   if (node.name === '==' || node.name === '!=') return compileEquality(node, scope);
@@ -35,10 +37,10 @@ export function compileCall(node: Call, scope: Scope): Code {
   const overloads = candidates.filter(({ parameters }) =>
     types.every((type, index) => mayBe(type, parameters[index]!)),
   );
-  if (overloads.length === 0) {
+  if (overloads.length === 0 || (ORDERINGS.includes(name) && !mayBeOrdered(types))) {
     throw new CompileError(`${bareNameOf(name)} cannot be applied to ${types.map(describe).join(', ')}`);
   }
-  const code = { type: resultOf(name, overloads, types), run: dispatch(name, overloads, operands) };
+  const code = { type: resultOf(name, overloads, types), run: dispatch(name, overloads, operands, candidates) };
   if (IMPURE_FUNCTIONS.has(name)) {
     impureCalls.push({ name, literals: node.args.map((arg) => (arg.kind === 'literal' ? arg.value : undefined)) });
     return code;
@@ -57,6 +59,11 @@ function resolve({ name, receiver, args }: Call, scope: Scope): { name: string; 
     if (!canBeValue || isFunction) return { name: qualified, nodes: args };
   }
   return { name: `.${name}`, nodes: [receiver, ...args] };
+}
+
+function mayBeOrdered(types: Type[]): boolean {
+  const known = types.filter(({ name }) => name !== 'dyn');
+  return known.every(({ name }) => ORDERED_TYPES.includes(name)) && new Set(known.map(familyOf)).size <= 1;
 }
 
 function checkLiterals(name: string, [first, second]: Node[]): void {
@@ -81,7 +88,7 @@ function resultOf(name: string, overloads: Overload[], operands: Type[]): Type {
   return joinsLists ? eitherOf(operands) : { name: result };
 }
 
-function dispatch(name: string, overloads: Overload[], operands: Code[]): Run {
+function dispatch(name: string, overloads: Overload[], operands: Code[], everyOverload: Overload[]): Run {
   const runs = operands.map(({ run }) => run);
   return (frame) => {
     // Charge before the operands, so that a loop whose budget is spent enters no further loop.
@@ -96,7 +103,7 @@ function dispatch(name: string, overloads: Overload[], operands: Code[]): Run {
       if (Array.isArray(result)) spend(result.length / 10);
       return result;
     }
-    return fail(describeMismatch(bareNameOf(name), values));
+    return fail(describeMismatch(name, values.map(typeOf), everyOverload));
   };
 }
 
@@ -115,11 +122,16 @@ function spendOnSize(value: Value): void {
 /** A name without what marks a method or the unary minus. */
 const bareNameOf = (name: string): string => name.replace(/^\.|_$/g, '');
 
-/** Kubernetes names the function and the types, except for operators and the oldest string functions. */
-function describeMismatch(name: string, values: Value[]): string {
-  return /^(\W+|in|contains|startsWith|endsWith)$/.test(name)
-    ? NO_OVERLOAD
-    : `${NO_OVERLOAD}: ${name}(${values.map(typeOf).join(', ')})`;
+/** Kubernetes' words for values that no overload takes. They depend on how it implements the function. */
+function describeMismatch(name: string, types: string[], overloads: Overload[]): string {
+  const bareName = bareNameOf(name);
+  if (bareName === 'size') return `${NO_OVERLOAD}: size`;
+  if (['in', 'contains', 'startsWith', 'endsWith'].includes(bareName)) return NO_OVERLOAD;
+  if (/^\w/.test(bareName)) return `${NO_OVERLOAD}: ${bareName}(${types.join(', ')})`;
+  // An operator is named if its first operand has no such operator at all.
+  const [first = ''] = types;
+  const isKnown = first === 'string' || overloads.some(({ parameters }) => parameters[0] === first);
+  return isKnown ? NO_OVERLOAD : `${NO_OVERLOAD}: ${name === '-_' ? name : `_${name}_`}`;
 }
 
 /** `==` and `!=` take any two values, so they need no overloads. */

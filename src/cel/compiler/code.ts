@@ -11,6 +11,8 @@ export interface Declarations extends Dialect {
   globals: string[];
   /** What is under `variables`: the expression of each, by name. */
   variables?: ReadonlyMap<string, { type: Type }>;
+  /** Set for what usher only hands to the API server, such as the match condition of a webhook. */
+  runsInApiServer?: boolean;
   /** Whether it may use the literals `Object{…}` and `JSONPatch{…}`, as a mutation may. */
   structs?: boolean;
 }

@@ -78,9 +78,8 @@ export function compileIndex({ operand, key, isOptional }: Index, scope: Scope):
     spend(1);
     return isOptional ? Optional.of(find(owner(frame), keyOf(frame))) : get(owner(frame), keyOf(frame));
   };
-  // Kubernetes cannot tell the type where it knows neither the container's nor the key's, and so allows any use.
-  const isUnknown = container.name === 'dyn' && keyType.name === 'dyn';
-  return { type: isUnknown ? DYN : resultOf(type, memberOf(container), isOptional), run };
+  // Of an item in an unknown container, Kubernetes does not even know that it is an optional, and so allows any use.
+  return { type: container.name === 'dyn' ? DYN : resultOf(type, memberOf(container), isOptional), run };
 }
 
 function variableOf(name: string, isOptional: boolean, scope: Scope): Code {

@@ -3,7 +3,7 @@ import { fail, LIGHT_STEP, spend } from '../budget.js';
 import { absorbed, CompileError, NO_OVERLOAD, type CelError } from '../errors.js';
 import type { Choice, Logic, Node, Not } from '../syntax/tree.js';
 import type { Code, Frame, Run, Scope } from './code.js';
-import { BOOL, describe, eitherOf, mayBe, type Type } from './types.js';
+import { BOOL, describe, eitherOf, familyOf, mayBe, type Type } from './types.js';
 
 export type Condition = (frame: Frame) => boolean;
 
@@ -62,12 +62,8 @@ export function compileChoice(node: Choice, scope: Scope): Code {
   return { type: eitherOf([trueType, falseType]), run };
 }
 
-/** Types that can stand for each other: numbers compare across types, and a map can replace a struct. */
-const familyOf = (name: string): string =>
-  name.replace(/^(int|uint|double)$/, 'number').replace(/^(Object\b.*|JSONPatch)$/, 'map');
-
 /** Whether Kubernetes refuses two types where it wants one. Kyverno knows fewer types, so it may not. */
 export function areAtOdds(a: Type, b: Type, { unit }: Scope): boolean {
   const isOpen = ({ name }: Type): boolean => name === 'dyn' || name === 'null_type';
-  return unit.declarations.dialect !== 'kyverno' && !isOpen(a) && !isOpen(b) && familyOf(a.name) !== familyOf(b.name);
+  return unit.declarations.dialect !== 'kyverno' && !isOpen(a) && !isOpen(b) && familyOf(a) !== familyOf(b);
 }

@@ -15,7 +15,8 @@ export function compileMacro(node: Call, scope: Scope): Code | undefined {
   if (!receiver) return name === 'has' ? compileHas(node, scope) : undefined;
   switch (`${name}/${args.length}`) {
     case 'bind/3':
-      return globalNameOf(receiver, scope) === 'cel' ? compileBind(node, scope) : undefined;
+      if (globalNameOf(receiver, scope) !== 'cel') return undefined;
+      return compileBind(node, scope);
     case 'or/1':
     case 'orValue/1':
       return compileFallback(node, scope);
@@ -29,6 +30,7 @@ export function compileMacro(node: Call, scope: Scope): Code | undefined {
 
 /** `cel.bind(name, value, body)`. The value is evaluated when it is first read, so its error counts only then. */
 function compileBind({ args }: Call, scope: Scope): Code {
+  if (scope.unit.declarations.runsInApiServer) throw new CompileError('Kubernetes has no cel.bind(); repeat the value');
   const { type, run: evaluate } = scope.compile(args[1]!);
   const { slot, binding } = declareLocal(args[0], type, scope);
   const read: Run = (frame) => {

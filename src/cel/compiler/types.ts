@@ -46,6 +46,12 @@ export const JSON_PATCH: Type = { name: 'JSONPatch', fields: { op: STRING, path:
 /** Whether a value of this type can be of the named one. */
 export const mayBe = (type: Type, name: string): boolean => type.name === name || type.name === 'dyn' || name === 'dyn';
 
+/** Types of one family can stand for each other: numbers compare across types, and a map can replace a struct. */
+export function familyOf({ name }: Type): string {
+  if (['int', 'uint', 'double'].includes(name)) return 'number';
+  return /^(Object\b|JSONPatch$)/.test(name) ? 'map' : name;
+}
+
 /** The type of a value that has any one of these types. */
 export function eitherOf(types: Type[]): Type {
   const [first = DYN] = types;
