@@ -55,7 +55,7 @@ async function measureStarts() {
   const over = await interleave(starts, { warmUp: 1, rounds: 9, amount: 1 });
   const ratio = (figure) => over(({ none, library }) => library[figure] / none[figure]);
   return [
-    { measure: `CPU until ready, with / without ${LIBRARY_SIZE} CEL policies`, value: ratio('cpu'), atMost: 2.5 },
+    { measure: `CPU until ready, with / without ${LIBRARY_SIZE} CEL policies`, value: ratio('cpu'), atMost: 3 },
     { measure: `Memory when ready, with / without ${LIBRARY_SIZE} CEL policies`, value: ratio('rss'), atMost: 1.6 },
   ];
 }

@@ -4,7 +4,7 @@ import type { Declarations, Frame, Unit } from './compiler/code.js';
 import { compileTree } from './compiler/nodes.js';
 import { describe, mayBeDescribedAs, type Type } from './compiler/types.js';
 import { attempt, CompileError, type CelError } from './errors.js';
-import type { ImpureCall } from './libraries.js';
+import type { ImpureCall } from './functions/libraries.js';
 import { shared } from './sharing.js';
 import { parse } from './syntax/parse.js';
 import type { Opaque, Value } from './values.js';

@@ -1,6 +1,6 @@
 // Evaluates the match conditions of a webhook entry, as the API server does before it calls that entry.
 import type { AdmissionRequest } from '../kube/request.js';
-import { authorizerValue } from './authorizer.js';
+import { authorizerValue } from './functions/authorizer.js';
 import { Budget } from './budget.js';
 import { compile, type Expression } from './compile.js';
 import { CelError, CompileError } from './errors.js';

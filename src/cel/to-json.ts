@@ -1,7 +1,7 @@
 // The way back from a value to JSON, for what a mutation writes into an object.
 import { recordOf } from '../base/json.js';
 import { fail, spend, spendOnText } from './budget.js';
-import { formatTime } from './time.js';
+import { formatTime } from './functions/time.js';
 import { contentOf, numberOf, Opaque, Optional, typeOf, type CelMap, type Value } from './values.js';
 
 /** Gives what to write for an integer beyond 2^53. */

@@ -56,7 +56,13 @@ test.each([
   ['cel.bind(a, object.a + 1, cel.bind(a, a * 10, a + a))', 40],
   ['cel.bind(a, object.missing, true || a)', true],
   ['cel.bind(a, object.missing, a)', 'no such key: missing'],
-  ['object.list.map(x, cel.bind(twice, x * 2, object.list.map(x, twice + x)))', [[3, 4], [5, 6]]],
+  [
+    'object.list.map(x, cel.bind(twice, x * 2, object.list.map(x, twice + x)))',
+    [
+      [3, 4],
+      [5, 6],
+    ],
+  ],
   ['cel.bind(sum, object.many.sum(), object.many.all(x, x <= sum))', true],
   ["[1, 'a', {'b': 1, 'c': [null]}]", [1, 'a', { b: 1, c: [null] }]],
   ['object.list.sortBy(x, -x) + [].sortBy(x, x)', [2, 1]],
@@ -70,7 +76,11 @@ describe('a struct', () => {
   test('keeps its type, and leaves out a field whose optional is empty', () => {
     const value = valueOf('Object{spec: Object.spec{?a: object.?a, ?b: object.?b, `c-d`: [],}}', MUTATION);
     expect(value.get('spec')).toBeInstanceOf(Struct);
-    expect([value.type, value.get('spec').type, [...value.get('spec').keys()]]).toEqual(['Object', 'Object.spec', ['a', 'c-d']]);
+    expect([value.type, value.get('spec').type, [...value.get('spec').keys()]]).toEqual([
+      'Object',
+      'Object.spec',
+      ['a', 'c-d'],
+    ]);
   });
 
   test.each([
@@ -114,19 +124,25 @@ describe("Kyverno's dialect", () => {
     'gives no fallback for a spent budget in %s',
     async (expression) => {
       const variables = named({ costly: 'object.spec.many.all(a, a in object.spec.many)' });
-      expect(await denialsOf({ variables, validations: [{ expression }] })).toEqual([expect.stringContaining('cost limit exceeded')]);
+      expect(await denialsOf({ variables, validations: [{ expression }] })).toEqual([
+        expect.stringContaining('cost limit exceeded'),
+      ]);
     },
   );
 
   test('loads a broken variable only if nothing reads it', async () => {
     const variables = named({ broken: 'string(a) => a' });
     expect(await denialsOf({ variables, validations: [{ expression: 'true' }] })).toEqual([]);
-    await expect(denialsOf({ variables, validations: [{ expression: 'variables.broken' }] })).rejects.toThrow('spec.variables[0].expression: syntax error');
+    await expect(denialsOf({ variables, validations: [{ expression: 'variables.broken' }] })).rejects.toThrow(
+      'spec.variables[0].expression: syntax error',
+    );
     await expect(engineOn(bound({ variables, validations: ['true'] }))).rejects.toThrow('syntax error');
   });
 
   test('reads `variables` as a map', async () => {
-    const validations = [{ expression: "variables['a'] == 1 && variables.map(name, name) == ['a', 'b'] && has(variables.b)" }];
+    const validations = [
+      { expression: "variables['a'] == 1 && variables.map(name, name) == ['a', 'b'] && has(variables.b)" },
+    ];
     expect(await denialsOf({ variables: named({ a: '1', b: '2' }), validations })).toEqual([]);
   });
 });

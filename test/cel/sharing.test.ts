@@ -32,7 +32,9 @@ test('twins give the very same value for one object and params, and not for othe
 
 test('one text in two dialects is no twin', () => {
   const object = fromJson({});
-  const results = ['kyverno', 'kubernetes'].map((dialect) => valueOf(twinsOf('object.a.orValue(1)', { dialect })[0], { object }));
+  const results = ['kyverno', 'kubernetes'].map((dialect) =>
+    valueOf(twinsOf('object.a.orValue(1)', { dialect })[0], { object }),
+  );
   expect(results).toMatchObject([1n, { message: 'no such key: a' }]);
 });
 
@@ -41,7 +43,10 @@ test("a variable of the same name is each policy's own", async () => {
     variables: named({ limit }),
     validations: [{ expression: 'size(object.spec.containers) <= variables.limit', message: 'too many' }],
   });
-  const [fine, tooMany, broken, again] = await denialsOf(['9', '0', 'object.missing', '9'].map(withLimit), podRequest());
+  const [fine, tooMany, broken, again] = await denialsOf(
+    ['9', '0', 'object.missing', '9'].map(withLimit),
+    podRequest(),
+  );
   expect([fine, tooMany, again]).toEqual([[], ['too many'], []]);
   expect(broken).toEqual([expect.stringContaining('no such key: missing')]);
 });
@@ -58,7 +63,12 @@ test('a draft that changes is read anew, and a frozen object is converted once',
 
 test('a lookup is never shared, since policies may be told different things', () => {
   const twins = twinsOf("resource.Get('v1', 'configmaps', 'a', 'b')", { dialect: 'kyverno' });
-  const results = twins.map((twin, index) => withAnswers(() => `answer ${index}`, () => valueOf(twin, {})));
+  const results = twins.map((twin, index) =>
+    withAnswers(
+      () => `answer ${index}`,
+      () => valueOf(twin, {}),
+    ),
+  );
   expect(results).toEqual(['answer 0', 'answer 1']);
 });
 
@@ -90,5 +100,10 @@ test('an evaluation that is stopped midway, with no `finally` run, leaves nothin
   };
   const stopped = () => runInNewContext('work()', { work: () => valueOf(first, reading(hang)) }, { timeout: 20 });
   expect(stopped).toThrow('timed out');
-  expect(valueOf(second, reading(() => 10n))).toEqual([11n, 12n]);
+  expect(
+    valueOf(
+      second,
+      reading(() => 10n),
+    ),
+  ).toEqual([11n, 12n]);
 });

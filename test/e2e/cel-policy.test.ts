@@ -62,9 +62,14 @@ async function evaluateInBoth(sections) {
     objects.push(policyOf(name, { matchConstraints: ON_WIDGETS, matchConditions, validations }), bindingOf(name));
   }
 
-  const resultsOf = ({ denials }) => denials.map((denial) => denial.replace(/^.*?: (expression .* resulted in )?/s, ''));
+  const resultsOf = ({ denials }) =>
+    denials.map((denial) => denial.replace(/^.*?: (expression .* resulted in )?/s, ''));
   const judged = await judgeInBoth(cluster, objects, writes);
-  return judged.map(({ line, apiServer, usher }) => ({ line, expected: resultsOf(apiServer)[0], results: resultsOf(usher) }));
+  return judged.map(({ line, apiServer, usher }) => ({
+    line,
+    expected: resultsOf(apiServer)[0],
+    results: resultsOf(usher),
+  }));
 }
 
 test('each expression has the same value, or fails the same way', async () => {

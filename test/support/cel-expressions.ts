@@ -8,11 +8,41 @@ const LITERALS = ['0', '2', 'false', "'name'"];
 
 // `A` is any value, `B` is likely a bool and `L` likely a list. After `x,` the loop's variable is in scope.
 const FORMS = {
-  B: ['B && B', 'B || B', 'B && B || B', '!B', 'A == A', 'A != A', 'A < A', 'A in L', 'has(A.name)', 'A.?port.hasValue()']
+  B: [
+    'B && B',
+    'B || B',
+    'B && B || B',
+    '!B',
+    'A == A',
+    'A != A',
+    'A < A',
+    'A in L',
+    'has(A.name)',
+    'A.?port.hasValue()',
+  ]
     .concat(['all', 'exists', 'exists_one'].map((loop) => `L.${loop}(x, B)`))
     .concat(['L.all(i, x, B)', 'L.exists(i, x, B)']),
-  L: ['L + L', '[A, A]', '[?A.?name, ?A.?port]', 'L.filter(x, B)', 'L.map(x, A)', 'L.map(x, B, A)', 'L.transformList(i, x, A)'],
-  A: ['B', 'L', 'B ? A : A', 'A + A', 'A.name', 'L[0]', 'size(A)', 'A.?name.orValue(A)', "{'name': A}", 'L[?2].optMap(x, A).orValue(A)'],
+  L: [
+    'L + L',
+    '[A, A]',
+    '[?A.?name, ?A.?port]',
+    'L.filter(x, B)',
+    'L.map(x, A)',
+    'L.map(x, B, A)',
+    'L.transformList(i, x, A)',
+  ],
+  A: [
+    'B',
+    'L',
+    'B ? A : A',
+    'A + A',
+    'A.name',
+    'L[0]',
+    'size(A)',
+    'A.?name.orValue(A)',
+    "{'name': A}",
+    'L[?2].optMap(x, A).orValue(A)',
+  ],
 };
 const LEAVES = {
   B: ['s.flag', 'true', 'false', 'false', 's.missing', 's.n'],

@@ -1,8 +1,8 @@
 // The RBAC that a policy's lookups need, as far as their literal arguments tell.
 import { kinds, type Permission, type Resource } from '../../src/sdk.js';
 import type { Expression } from '../../src/cel/compile.js';
-import { isApiVersion, isResourceName } from '../../src/cel/kyverno/resource.js';
-import type { ImpureCall } from '../../src/cel/libraries.js';
+import { isApiVersion, isResourceName } from '../../src/cel/functions/kyverno/resource.js';
+import type { ImpureCall } from '../../src/cel/functions/libraries.js';
 
 const ACCESS_REVIEWS: Permission = {
   apiGroups: ['authorization.k8s.io'],

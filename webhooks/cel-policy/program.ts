@@ -1,6 +1,6 @@
 // Compiles and evaluates the expressions of one policy.
 import { carriesSecret, LookupError, shorten, type KubeObject, type Permission } from '../../src/sdk.js';
-import { authorizerValue } from '../../src/cel/authorizer.js';
+import { authorizerValue } from '../../src/cel/functions/authorizer.js';
 import { Budget } from '../../src/cel/budget.js';
 import { compile, type Expression } from '../../src/cel/compile.js';
 import { CelError, CompileError } from '../../src/cel/errors.js';

@@ -3,9 +3,9 @@
 import { plural } from '../../base/text.js';
 import { fail, spend, spendOnText } from '../budget.js';
 import { CompileError, NO_OVERLOAD, type CelError } from '../errors.js';
-import { checkFormat } from '../format.js';
-import { IMPURE_FUNCTIONS, refusalOf } from '../libraries.js';
-import { precompile } from '../regex.js';
+import { checkFormat } from '../functions/format.js';
+import { IMPURE_FUNCTIONS, refusalOf } from '../functions/libraries.js';
+import { precompile } from '../functions/regex.js';
 import { stringOf, type Call, type Node } from '../syntax/tree.js';
 import { equals, ORDERED_TYPES, typeOf, type Value } from '../values.js';
 import { folded, type Code, type Run, type Scope } from './code.js';

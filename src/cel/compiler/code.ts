@@ -1,7 +1,7 @@
 // What the compiler makes of a node, and what it keeps track of meanwhile.
 import { spend, stepsOf, type Budget } from '../budget.js';
 import { attempt, CelError } from '../errors.js';
-import type { Dialect, ImpureCall } from '../libraries.js';
+import type { Dialect, ImpureCall } from '../functions/libraries.js';
 import type { Node } from '../syntax/tree.js';
 import { typeOf, type Value } from '../values.js';
 import type { Type } from './types.js';

@@ -1,7 +1,7 @@
 // The macros that loop over a list or a map, with one variable or with two.
 import { fail, spend } from '../budget.js';
 import { absorbed, CompileError, NO_OVERLOAD, type CelError } from '../errors.js';
-import { sortedBy } from '../lists.js';
+import { sortedBy } from '../functions/lists.js';
 import type { Call, Node } from '../syntax/tree.js';
 import { ORDERED_TYPES, typeOf, type CelMap, type Value } from '../values.js';
 import type { Code, Frame, Run, Scope } from './code.js';

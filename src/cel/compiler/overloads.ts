@@ -1,6 +1,6 @@
 // Finds the functions of a dialect by name, from the signatures in its tables.
 import { ACCESS } from '../access.js';
-import { librariesOf, type Dialect } from '../libraries.js';
+import { librariesOf, type Dialect } from '../functions/libraries.js';
 import type { Functions, Value } from '../values.js';
 
 export interface Overload {

@@ -1,10 +1,10 @@
 // Kubernetes' `authorizer`. Each method adds a part to a question, and `check` asks it.
-import type { ResourceAction } from '../kube/actions.js';
-import type { AdmissionRequest, UserInfo } from '../kube/request.js';
-import { fail, spend } from './budget.js';
-import { lookUp } from './lookups.js';
+import type { ResourceAction } from '../../kube/actions.js';
+import type { AdmissionRequest, UserInfo } from '../../kube/request.js';
+import { fail, spend } from '../budget.js';
+import { lookUp } from '../lookups.js';
 import { isDnsLabel, isDnsSubdomain } from './names.js';
-import { Opaque, Struct, type CelMap, type Functions, type Value } from './values.js';
+import { Opaque, Struct, type CelMap, type Functions, type Value } from '../values.js';
 
 /** What Kubernetes charges for a check, so that an expression can make two. */
 const CHECK_STEPS = 350_000;

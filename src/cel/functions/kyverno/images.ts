@@ -1,7 +1,7 @@
 // Kyverno's view of an image's name. Unlike `kube/images.ts`, it keeps a registry as it is written, and calls Docker
 // Hub `index.docker.io`. Published policies compare against that.
-import { fail, spend } from '../budget.js';
-import { Opaque, type Functions } from '../values.js';
+import { fail, spend } from '../../budget.js';
+import { Opaque, type Functions } from '../../values.js';
 
 interface Parts {
   registry: string;

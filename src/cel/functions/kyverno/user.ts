@@ -1,4 +1,4 @@
-import type { Functions } from '../values.js';
+import type { Functions } from '../../values.js';
 
 export const USER: Functions = {
   // Both fields are empty for a user who is no ServiceAccount.

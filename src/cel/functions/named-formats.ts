@@ -1,5 +1,5 @@
 // Kubernetes' named formats, as in `format.dns1123Label().validate(text)`.
-import { spend } from './budget.js';
+import { spend } from '../budget.js';
 import {
   dns1035LabelMistakes,
   dnsLabelMistakes,
@@ -8,7 +8,7 @@ import {
   qualifiedNameMistakes,
 } from './names.js';
 import { isUrl } from './url.js';
-import { Opaque, Optional, type Functions } from './values.js';
+import { Opaque, Optional, type Functions } from '../values.js';
 
 /** Lists what is wrong with a text. */
 type Validate = (text: string) => string[];

@@ -1,7 +1,7 @@
 // URLs as Go reads them. JavaScript's URL would repair and normalise what a policy is meant to see as written.
 import { isIPv6 } from 'node:net';
-import { fail, spendOnText } from './budget.js';
-import { Opaque, type Functions, type Value } from './values.js';
+import { fail, spendOnText } from '../budget.js';
+import { Opaque, type Functions, type Value } from '../values.js';
 
 interface Parts {
   scheme: string;

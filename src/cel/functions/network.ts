@@ -1,8 +1,8 @@
 // IP addresses and CIDR ranges.
 import { isIP } from 'node:net';
 import ipaddr from 'ipaddr.js';
-import { fail, spend } from './budget.js';
-import { Opaque, type Functions } from './values.js';
+import { fail, spend } from '../budget.js';
+import { Opaque, type Functions } from '../values.js';
 
 type Address = ipaddr.IPv4 | ipaddr.IPv6;
 type Ip = Opaque<string, Address>;

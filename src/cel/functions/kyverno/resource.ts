@@ -1,8 +1,8 @@
 // Kyverno's `resource` library, as far as it reads.
-import { fail, spend, spendOnText } from '../budget.js';
-import { lookUp } from '../lookups.js';
+import { fail, spend, spendOnText } from '../../budget.js';
+import { lookUp } from '../../lookups.js';
 import { isDnsLabel, isDnsSubdomain, labelValueMistakes, qualifiedNameMistakes } from '../names.js';
-import type { CelMap, Functions, Value } from '../values.js';
+import type { CelMap, Functions, Value } from '../../values.js';
 
 const LOOKUP_STEPS = 100;
 

@@ -1,8 +1,8 @@
 // Regular expressions in RE2's syntax. Matching never backtracks, so its time grows with the text and no faster.
 import { RE2JS, type Matcher } from 're2js';
-import { fail, spend } from './budget.js';
-import { CompileError } from './errors.js';
-import type { Functions } from './values.js';
+import { fail, spend } from '../budget.js';
+import { CompileError } from '../errors.js';
+import type { Functions } from '../values.js';
 
 /** Compiled patterns: all that policies spell out, and the latest few that came from parameters or objects. */
 const literal = new Map<string, RE2JS>();

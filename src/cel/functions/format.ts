@@ -1,9 +1,9 @@
 // `'%s has %d'.format([a, b])`, as cel-go's string extension writes it.
-import { fail, INTL_STEPS, spend, spendOnText } from './budget.js';
-import { CompileError } from './errors.js';
+import { fail, INTL_STEPS, spend, spendOnText } from '../budget.js';
+import { CompileError } from '../errors.js';
 import { formatDouble, textOf } from './numbers.js';
 import { quote } from './strings.js';
-import { compare, numberOf, Opaque, typeOf, type Functions, type Value } from './values.js';
+import { compare, numberOf, Opaque, typeOf, type Functions, type Value } from '../values.js';
 import { formatTime } from './time.js';
 
 const CLAUSE = /%(?:\.(\d+))?(.?)/gs;

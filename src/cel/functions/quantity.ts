@@ -1,7 +1,7 @@
 // Quantities such as `500m` and `2Gi`.
-import { parseQuantity } from '../kube/quantity.js';
-import { fail } from './budget.js';
-import { compareNumbers, Opaque, type Functions } from './values.js';
+import { parseQuantity } from '../../kube/quantity.js';
+import { fail } from '../budget.js';
+import { compareNumbers, Opaque, type Functions } from '../values.js';
 
 /**
  * An amount in billionths. Its detail is the power of ten that Kubernetes stores it in, or `undefined` where Kubernetes

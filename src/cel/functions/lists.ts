@@ -1,19 +1,20 @@
 // Lists: Kubernetes' own functions, and cel-go's extensions for lists and sets.
-import { fail, spend, spendOnText } from './budget.js';
-import { NO_OVERLOAD } from './errors.js';
+import { fail, spend, spendOnText } from '../budget.js';
+import { NO_OVERLOAD } from '../errors.js';
 import { duration } from './time.js';
 import {
   compare,
   equals,
   Opaque,
-  ORDERED_TYPES, orderOf,
+  ORDERED_TYPES,
+  orderOf,
   toInt,
   toUint,
   typeOf,
   UnsignedInt,
   type Functions,
   type Value,
-} from './values.js';
+} from '../values.js';
 
 function sum(list: Value[]): Value {
   const [first = 0n] = list;

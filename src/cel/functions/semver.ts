@@ -1,6 +1,6 @@
 // Semantic versions, as semver.org defines them.
-import { fail, spend } from './budget.js';
-import { compareNumbers, Opaque, type Functions } from './values.js';
+import { fail, spend } from '../budget.js';
+import { compareNumbers, Opaque, type Functions } from '../values.js';
 
 /** A number, or a word of a pre-release such as `rc`. */
 type Part = bigint | string;

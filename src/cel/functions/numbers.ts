@@ -1,7 +1,7 @@
 // Arithmetic, and conversions between the basic types.
 import { isUtf8 } from 'node:buffer';
-import { fail } from './budget.js';
-import { toInt, toUint, type Functions, type UnsignedInt } from './values.js';
+import { fail } from '../budget.js';
+import { toInt, toUint, type Functions, type UnsignedInt } from '../values.js';
 
 const INTEGER_OPERATORS: Record<string, (a: bigint, b: bigint) => bigint> = {
   '+': (a, b) => a + b,

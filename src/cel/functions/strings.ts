@@ -1,6 +1,6 @@
 // The functions on strings. Positions and lengths count code points, as in Kubernetes, not JavaScript's UTF-16 units.
-import { fail, spendOnText } from './budget.js';
-import { typeOf, type Functions, type Value } from './values.js';
+import { fail, spendOnText } from '../budget.js';
+import { typeOf, type Functions, type Value } from '../values.js';
 
 const BEYOND_ASCII = /[\u0080-\uffff]/;
 const SURROGATE = /[\ud800-\udbff]/;

@@ -1,8 +1,8 @@
 // cel-go's base64, and Kyverno's JSON and hashes.
 import { createHash } from 'node:crypto';
-import { fail, spend } from '../budget.js';
-import { toJson } from '../to-json.js';
-import type { Functions, Value } from '../values.js';
+import { fail, spend } from '../../budget.js';
+import { toJson } from '../../to-json.js';
+import type { Functions, Value } from '../../values.js';
 
 /** Making a hash takes about as long as this many other steps, however short the text. */
 const HASH_STEPS = 20;

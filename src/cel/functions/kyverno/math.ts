@@ -1,7 +1,7 @@
 // cel-go's math extension, and Kyverno's `math.round` to a number of decimals.
-import { fail } from '../budget.js';
-import { NO_OVERLOAD } from '../errors.js';
-import { compare, numberOf, toInt, typeOf, UnsignedInt, type Functions, type Value } from '../values.js';
+import { fail } from '../../budget.js';
+import { NO_OVERLOAD } from '../../errors.js';
+import { compare, numberOf, toInt, typeOf, UnsignedInt, type Functions, type Value } from '../../values.js';
 
 /** How many numbers `math.greatest` and `math.least` take, unless those are in a list. */
 const MAX_ARGUMENTS = 16;

@@ -1,6 +1,6 @@
 // Kyverno's `time` library.
 import { clockOf, FIRST_TIME, MILLISECOND, timestamp, type Time } from '../time.js';
-import type { Functions } from '../values.js';
+import type { Functions } from '../../values.js';
 
 /** Rounds down to a multiple of `step`. Like Go, it counts from the year 1. */
 function truncate(time: Time, { identity: step }: Time): Time {

@@ -1,8 +1,8 @@
 // cel-go's regex extension.
 import type { Matcher } from 're2js';
-import { fail, spend, spendOnText } from '../budget.js';
+import { fail, spend, spendOnText } from '../../budget.js';
 import { matchesIn, regexFor } from '../regex.js';
-import { Optional, type Functions } from '../values.js';
+import { Optional, type Functions } from '../../values.js';
 
 /** For each match, the pattern's one group, or the whole match if it has none. An empty group gives `undefined`. */
 function extractions(text: string, pattern: string, limit: bigint): (string | undefined)[] {

@@ -1,7 +1,7 @@
 // Timestamps and durations. Both count nanoseconds, as in Kubernetes, which a Date cannot hold.
-import { fail, INTL_STEPS, spend } from './budget.js';
+import { fail, INTL_STEPS, spend } from '../budget.js';
 import { cannotConvert } from './numbers.js';
-import { Opaque, toInt, type Functions } from './values.js';
+import { Opaque, toInt, type Functions } from '../values.js';
 
 /** A number of nanoseconds. A timestamp counts them from 1970, and keeps its zone's offset in minutes. */
 export type Time = Opaque<bigint, number>;

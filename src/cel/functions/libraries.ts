@@ -19,7 +19,7 @@ import { SEMVER } from './semver.js';
 import { STRINGS } from './strings.js';
 import { TIME } from './time.js';
 import { URLS } from './url.js';
-import type { Functions, Value } from './values.js';
+import type { Functions, Value } from '../values.js';
 
 /** The part of an expression's declarations that chooses its functions. */
 export interface Dialect {
