@@ -103,7 +103,8 @@ describe('work that a review gave up on', () => {
     );
     release();
     // The first retry may join the work. The second shows that its result was kept.
-    for (const _ of times(2, String)) expect((await engine[route](creating(image))).allowed).toBe(true);
+    expect((await engine[route](creating(image))).allowed).toBe(true);
+    expect((await engine[route](creating(image))).allowed).toBe(true);
     expect(registry.requests).toHaveLength(requests);
   });
 

@@ -141,12 +141,11 @@ describe('a tag that moves', () => {
   });
 
   test('is caught if a later mutator sets the image', async () => {
-    let image;
     const mutate = ({ object }) => void (object.spec.containers[0].image = image);
     const { engine, registry, signed, line } = await worldWith({
       custom: [defineHandler({ name: 'swap', match: kinds.Pod, mutate })],
     });
-    image = registry.push('shop/bad').pinned;
+    const image = registry.push('shop/bad').pinned;
     const { denials } = await engine.admit(creating(signed().tagged));
     expect(denials).toEqual([`${line(`${image} is not signed`)} (set by the mutator swap)`]);
   });

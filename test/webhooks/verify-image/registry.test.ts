@@ -174,14 +174,13 @@ describe('the guard', () => {
   });
 
   test('opens the registry to no other handler', async () => {
-    let url;
     const reader = defineHandler({
       name: 'reader',
       match: kinds.Pod,
       validate: async ({ fetch }) => void (await fetch(url)),
     });
     const { engine, registry } = await worldWith({ custom: [reader], config: { outbound: { allowHttp: true } } });
-    url = `http://${registry.host}/v2/`;
+    const url = `http://${registry.host}/v2/`;
     expect((await engine.admit(creating('other'))).denials).toEqual([expect.stringContaining('internal address')]);
     expect(registry.requests).toEqual([]);
   });
