@@ -280,6 +280,16 @@ describe('a hostile registry', () => {
   });
 });
 
+test('the pages of referrers end once they have listed thousands', async () => {
+  const { engine, registry } = await worldWith();
+  const page = JSON.stringify({ manifests: Array(1500).fill({}) });
+  registry.intercept = ({ url }, response) =>
+    url.includes('/referrers/') && response.writeHead(200, { link: `<${url}1>; rel=next` }).end(page);
+  const { denials } = await engine.admit(creating(registry.push('shop/app').pinned));
+  expect(denials).toEqual([expect.stringContaining('more than 2000 referrers')]);
+  expect(registry.requests.filter(({ url }) => url.includes('/referrers/'))).toHaveLength(2);
+});
+
 describe('an outage', () => {
   test.each([
     [429, 'HTTP 429, too many requests'],

@@ -9,6 +9,7 @@ const MIB = 1024 * 1024;
 const MAX_REQUESTS = 128;
 const MAX_BYTES = 16 * MIB;
 const MAX_SIGNATURES = 500;
+const MAX_REFERRERS = 2000;
 const MAX_CPU_MILLISECONDS = 1000;
 
 /** The size up to which registries must take a manifest. */
@@ -60,8 +61,14 @@ export class Allowance {
         return answer?.bytes;
       });
       if (bytes) pages.push(recordsIn(this.parse(bytes)?.manifests));
-    } while (next !== undefined);
+    } while (next !== undefined && pages.flat().length <= MAX_REFERRERS);
     return pages.length > 0 ? pages.flat() : undefined;
+  }
+
+  /** As many referrers as may be read, the last attached first. */
+  latestOf(referrers: Json[]): Json[] {
+    if (referrers.length > MAX_REFERRERS) this.oversized ??= `more than ${MAX_REFERRERS} referrers`;
+    return referrers.slice(-MAX_REFERRERS).reverse();
   }
 
   /** What a descriptor points to, if that is there, is small enough and has the descriptor's digest. */

@@ -83,7 +83,7 @@ async function* legacyAttestations(
 async function* bundles(allowance: Allowance, digest: string, wanted: () => string[]): AsyncGenerator<Signed> {
   const entries =
     (await allowance.referrers(digest)) ?? recordsIn((await allowance.taggedManifest(tagOf(digest)))?.manifests);
-  for (const entry of entries.reverse()) {
+  for (const entry of allowance.latestOf(entries)) {
     const artifactType = textAt(entry, 'artifactType') || EMPTY_MEDIA_TYPE;
     if (artifactType !== EMPTY_MEDIA_TYPE && !artifactType.startsWith(BUNDLE_MEDIA_TYPE)) continue;
     const listedAs = bundleLabelOf(entry);
