@@ -217,6 +217,13 @@ describe('MutatingPolicy', () => {
     });
   });
 
+  test('may add an item that the object already has, as on an update', async () => {
+    const containers = "containers: object.spec.containers + [Object.spec.containers{name: 'c0', tty: true}]";
+    expect((await kyverno(inSpec(containers))).object.spec.containers).toEqual([
+      { name: 'c0', image: 'web', tty: true },
+    ]);
+  });
+
   test('a variable may hold a literal, is read by conditions, and keeps its first value', async () => {
     const variables = named({ count: 'size(object.spec.containers)', patch: APPEND });
     const appendByVariable = { patchType: 'JSONPatch', jsonPatch: { expression: 'variables.patch' } };

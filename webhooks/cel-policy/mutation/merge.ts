@@ -9,20 +9,19 @@ type JsonMap = Record<string, unknown>;
 /** How many atomic values an error names. */
 const MAX_NAMED_ATOMICS = 10;
 
-/** A new object with `patch` merged in. It shares what did not change with `object`, which is left as it is. */
-export function applyConfiguration(
-  object: JsonMap,
-  patch: JsonMap,
-  schema: ValueSchema,
-  atomics: 'refuse' | 'replace',
-): JsonMap {
+/**
+ * A new object with `patch` merged in. It shares what did not change with `object`, which is left as it is. A strict
+ * merge refuses atomic values, and two items with one key. A lenient one replaces an atomic value, and takes the
+ * last item of a key.
+ */
+export function applyConfiguration(object: JsonMap, patch: JsonMap, schema: ValueSchema, isStrict: boolean): JsonMap {
   const misfit = newMisfitIn(patch, object, { schema, allowsNull: false });
   if (misfit) throw new CelError(misfit);
-  const refused = atomics === 'refuse' ? atomicsIn(patch, schema) : [];
+  const refused = isStrict ? atomicsIn(patch, schema) : [];
   if (refused.length > 0) {
     throw new CelError(`may not mutate atomic arrays, maps or structs: ${refused.join(', ')}`);
   }
-  return merge(object, patch, schema, []) as JsonMap;
+  return merge(object, patch, schema, { path: [], isStrict }) as JsonMap;
 }
 
 /** The paths of the atomic values in a patch. As in Kubernetes, only declared fields and list items are searched. */
@@ -44,27 +43,35 @@ function atomicsIn(patch: JsonMap, root: ValueSchema): string[] {
 /** A field that the schema lacks but the object has. */
 const UNKNOWN: ValueSchema = { type: 'unknown' };
 
-function merge(current: unknown, patch: unknown, schema: ValueSchema, path: Path): unknown {
+/** Where a merge is in the patch. */
+interface Place {
+  path: Path;
+  isStrict: boolean;
+}
+
+const below = (place: Place, step: string | number): Place => ({ ...place, path: [...place.path, step] });
+
+function merge(current: unknown, patch: unknown, schema: ValueSchema, place: Place): unknown {
   if (schema.isAtomic) return patch;
-  if (isRecord(patch)) return mergeMap(isRecord(current) ? current : {}, patch, schema, path);
+  if (isRecord(patch)) return mergeMap(isRecord(current) ? current : {}, patch, schema, place);
   if (!Array.isArray(patch)) return patch;
 
   const items = Array.isArray(current) ? current : [];
-  if (schema.type === 'list') return mergeList(items, patch, schema, path);
+  if (schema.type === 'list') return mergeList(items, patch, schema, place);
   if (schema.type === 'unknown' && !keepsEveryItem(items, patch)) {
     const remedy = 'add its CustomResourceDefinition to the files, or use a JSONPatch';
-    throw new CelError(`it is not known how a list merges; ${remedy}: ${describePath(path)}`);
+    throw new CelError(`it is not known how a list merges; ${remedy}: ${describePath(place.path)}`);
   }
   return patch;
 }
 
-function mergeMap(current: JsonMap, patch: JsonMap, schema: ValueSchema, path: Path): JsonMap {
+function mergeMap(current: JsonMap, patch: JsonMap, schema: ValueSchema, place: Place): JsonMap {
   const entries = Object.entries(current);
   for (const [key, value] of Object.entries(patch)) {
     const [existing, field] = [own(current, key), schemaUnder(schema, key) ?? UNKNOWN];
     // An empty list adds no item, and so not the list either.
     const addsNothing = existing === undefined && field.type === 'list' && (value as unknown[] | null)?.length === 0;
-    if (!addsNothing) entries.push([key, merge(existing, value, field, [...path, key])]);
+    if (!addsNothing) entries.push([key, merge(existing, value, field, below(place, key))]);
   }
   return recordOf(entries);
 }
@@ -79,28 +86,29 @@ function keepsEveryItem(current: unknown[], patch: unknown[]): boolean {
  * The patch's items keep their order, and so do the untouched ones. A new item lands just before the next item of the
  * patch that already exists, or else last. If the object repeats a key that the patch has, the last item stands for all.
  */
-function mergeList(current: unknown[], patch: unknown[], schema: ValueSchema, path: Path): unknown[] {
+function mergeList(current: unknown[], patch: unknown[], schema: ValueSchema, place: Place): unknown[] {
   const itemSchema = schema.items?.() ?? UNKNOWN;
   const identify = identifier(schema.keys, itemSchema);
   const currentIds = current.map(identify);
   const existing = new Map(currentIds.map((id, index) => [id, current[index]]));
 
-  const patched = new Map<string | undefined, unknown>();
+  /** The index in the patch of each item that counts. */
+  const patched = new Map<string | undefined, number>();
   for (const [index, item] of patch.entries()) {
     const id = identify(item);
     const refuse = (problem: string): never => {
-      throw new CelError(`${problem}: ${describePath([...path, index])}`);
+      throw new CelError(`${problem}: ${describePath([...place.path, index])}`);
     };
     if (id === undefined) refuse(`an item lacks its key; give it ${schema.keys?.join(' and ')}`);
-    if (patched.has(id)) refuse(`duplicate entries for one ${schema.keys?.join(' and ') ?? 'value'}`);
-    patched.set(id, merge(existing.get(id), item, itemSchema, [...path, index]));
+    if (place.isStrict && patched.has(id)) refuse(`duplicate entries for one ${schema.keys?.join(' and ') ?? 'value'}`);
+    patched.set(id, index);
   }
 
   // Cut the patch into stretches that each end with an item that exists, and a rest of new ones.
   const stretches: { last: string | undefined; items: unknown[] }[] = [];
   let rest: unknown[] = [];
-  for (const [id, item] of patched) {
-    rest.push(item);
+  for (const [id, index] of patched) {
+    rest.push(merge(existing.get(id), patch[index], itemSchema, below(place, index)));
     if (!existing.has(id)) continue;
     stretches.push({ last: id, items: rest });
     rest = [];

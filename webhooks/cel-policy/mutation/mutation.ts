@@ -82,7 +82,7 @@ export function applyMutation({ type }: Mutation, result: Value, target: Target)
 function merged(result: Value, { object, schema, dialect }: Target): Unstructured {
   if (typeOf(result) !== 'Object') throw new CelError(`the result is ${typeOf(result)}, not an Object`);
   const patch = jsonOf(result, dialect, BigInt) as Unstructured;
-  return applyConfiguration(object, patch, schema.root, dialect === 'kubernetes' ? 'refuse' : 'replace');
+  return applyConfiguration(object, patch, schema.root, dialect === 'kubernetes');
 }
 
 function patched(result: Value, { object, schema, dialect }: Target): Unstructured {
