@@ -62,9 +62,13 @@ function variablesFirst(settings: object): Plugin {
 
 /** An import of names from Pepr or its client, at the start of a line. */
 const NAMED_IMPORT =
-  /^import\s*\{([\w\s,$]*)\}\s*from\s*['"](?:pepr|kube-usher\/pepr|kubernetes-fluent-client)['"];?/gm;
+  /^import\s*\{[^}]*\}\s*from\s*['"](?:pepr|kube-usher\/pepr|kubernetes-fluent-client)['"];?/gm;
 /** One name of such an import that holds other names, with its alias. */
 const HOLDER = /(?<=[{,]\s*)(a|kind|sdk|PeprUtils)(?:\s+as\s+([\w$]+))?\s*(?:,|(?=\}))/g;
+
+const COMMENT = /\/\/.*|\/\*[^]*?\*\//g;
+
+const lineBreaksOf = (text: string): string => text.replace(/[^\n]/g, '');
 
 /**
  * Has esbuild check a name such as `kind.Pod` or `sdk.writeEvent`, so that a missing one stops the load. It checks only
@@ -78,9 +82,9 @@ const checkMembers: Plugin = {
       const source = await readFile(path, 'utf8');
       const contents = source.replace(NAMED_IMPORT, (statement) => {
         let added = '';
-        const rest = statement.replace(HOLDER, (text, name: string, alias: string = name) => {
+        const rest = statement.replace(COMMENT, lineBreaksOf).replace(HOLDER, (text, name: string, alias: string = name) => {
           added += `import * as ${alias} from 'pepr/usher/${name}';`;
-          return text.replace(/[^\n]/g, '');
+          return lineBreaksOf(text);
         });
         return added + rest;
       });

@@ -93,6 +93,10 @@ describe('a mistake stops the load, with its file and line', () => {
     ["import * as all from 'pepr'; export const later = () => all.Nope();", 'demo.ts:4: pepr does not export "Nope"'],
     ['export const later = () => K8s(kind.Lease);', 'demo.ts:4: Pepr\'s kind has no "Lease"'],
     ['export const later = () => sdk.nope();', 'demo.ts:4: Pepr\'s sdk has no "nope"'],
+    [
+      "import { // some\n  kind as k, /* more */ PeprUtils,\n} from 'pepr';\nexport const later = () => [k.Pod, PeprUtils.nope];",
+      'demo.ts:7: Pepr\'s PeprUtils has no "nope"',
+    ],
     ['When(class Unicorn {});', 'demo.ts:4: the kind of Unicorn is not known'],
     ["When(a.GenericKind, { group: 'x.io', kind: 'Policy' });", 'demo.ts:4: the plural of Policy cannot be guessed'],
     ["await K8s(kind.Secret).InNamespace('a').Get('b');", 'demo.ts:4: this call reads before "new PeprModule"'],
