@@ -62,7 +62,7 @@ function variablesFirst(settings: object): Plugin {
 
 /** An import of names from Pepr or its client, at the start of a line. */
 const NAMED_IMPORT =
-  /^import\s*\{[^}]*\}\s*from\s*['"](?:pepr|kube-usher\/pepr|kubernetes-fluent-client)['"];?/gm;
+  /^[^\S\n]*import\s*\{[^}]*\}\s*from\s*['"](?:pepr|kube-usher\/pepr|kubernetes-fluent-client)['"];?/gm;
 /** One name of such an import that holds other names, with its alias. */
 const HOLDER = /(?<=[{,]\s*)(a|kind|sdk|PeprUtils)(?:\s+as\s+([\w$]+))?\s*(?:,|(?=\}))/g;
 
@@ -82,10 +82,12 @@ const checkMembers: Plugin = {
       const source = await readFile(path, 'utf8');
       const contents = source.replace(NAMED_IMPORT, (statement) => {
         let added = '';
-        const rest = statement.replace(COMMENT, lineBreaksOf).replace(HOLDER, (text, name: string, alias: string = name) => {
-          added += `import * as ${alias} from 'pepr/usher/${name}';`;
-          return lineBreaksOf(text);
-        });
+        const rest = statement
+          .replace(COMMENT, lineBreaksOf)
+          .replace(HOLDER, (text, name: string, alias: string = name) => {
+            added += `import * as ${alias} from 'pepr/usher/${name}';`;
+            return lineBreaksOf(text);
+          });
         return added + rest;
       });
       return contents === source ? undefined : { contents, loader: extname(path).slice(-2) as Loader };

@@ -33,7 +33,9 @@ export function registered(rule: Rule<KubeObject>, { module, site }: Part): Rule
       // Pepr calls such a webhook for kube-system too. usher's own namespace stays out, or its Pods could not start.
       includeNamespaces: namespace === 'kube-system' ? [namespace] : [],
     }));
-  return [main, ...others].map((settings) => ({ ...rule, timeoutSeconds: webhookTimeout, ...settings }));
+  // Pepr never has its webhook called twice for one write, and a module's Mutate may rely on that.
+  const common = { ...rule, timeoutSeconds: webhookTimeout, ...(rule.mutate && { once: true }) };
+  return [main, ...others].map((settings) => ({ ...common, ...settings }));
 }
 
 function selecting(operator: 'In' | 'NotIn', values: string[]): LabelSelector | undefined {

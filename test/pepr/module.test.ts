@@ -31,6 +31,12 @@ test('capabilities run in order, under usable names, and leave their annotation 
   expect(object.metadata.annotations).toEqual({ 'test.pepr.dev/Zed': 'succeeded', 'test.pepr.dev/zed': 'succeeded' });
 });
 
+test('as in Pepr, the API server calls the mutators of a module only once', async () => {
+  const { registry } = await engineOf({ demo: appending('x') });
+  const { webhooks } = webhookConfiguration(registry, 'mutate', { address: { url: 'https://a' }, ca: '', token: 't' });
+  expect(webhooks.map(({ reinvocationPolicy }) => reinvocationPolicy)).toEqual(['Never']);
+});
+
 describe('the entries', () => {
   const settings = {
     onError: 'ignore',
