@@ -63,11 +63,20 @@ function mutator(part: Part, selection: Selection, action: MutateAction<KubeObje
       findings = [{ ...failureOf(error, context), severity: 'warning' }];
       setStatus('warning');
     }
-    // Pass the result through JSON, as Pepr does: a Date becomes text, and an instance of a class becomes a map.
-    const edited = copyJson(parseJson(stringifyJson(request.Raw))) as KubeObject & SecretData;
+    const edited = asSent(request.Raw) as KubeObject & SecretData;
     encode?.(edited);
     return { object: hooked?.withoutEdits(context.object, edited) ?? edited, findings };
   });
+}
+
+/** A copy of an object as Pepr would send it: a Date becomes text, and an instance of a class becomes a map. */
+function asSent(object: KubeObject): unknown {
+  try {
+    return copyJson(object);
+  } catch {
+    // It holds such a value. Going through text is not the first try, since it costs a third of a review.
+    return copyJson(parseJson(stringifyJson(object)));
+  }
 }
 
 function validator(part: Part, selection: Selection, action: ValidateAction<KubeObject>): Rule<KubeObject> {

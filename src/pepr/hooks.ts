@@ -80,7 +80,8 @@ export function hookedReview(
     const request = copyJson(received);
     // As in Pepr, a promise that the hook returns is not awaited.
     await inReview(link, context, () => void hooks.beforeHook?.(request));
-    return new HookedReview(received, request, phase === 'mutate' ? copyJson(context.object) : context.object);
+    // A shallow copy will do: actions edit copies of their own, which then replace the draft's fields.
+    return new HookedReview(received, request, { ...context.object });
   });
 }
 
