@@ -1,5 +1,5 @@
 // The inner form. The reader of each format turns its objects into these, and nothing after that knows the formats.
-import type { AdmissionRequest, CheckInfo, Context, Finding, KubeObject } from '../../src/sdk.js';
+import type { AdmissionRequest, CheckInfo, Context, KubeObject } from '../../src/sdk.js';
 import type { LabelSelector, Match, Operation, Rule, Watch } from '../../src/sdk.js';
 import type { Workload } from './autogen.js';
 import type { Awaitable } from './awaitable.js';
@@ -7,6 +7,7 @@ import type { Library } from './library.js';
 import type { FindParams } from './params.js';
 import type { Program } from './program.js';
 import type { Source } from './source.js';
+import type { Remark, Subject } from './subject.js';
 
 /** Reads the objects of one policy format. */
 export interface Format {
@@ -70,30 +71,4 @@ export interface Selection {
 export interface PolicyMatch extends Match {
   /** Set if the policy names only the `kind`, and `resource` is its usual plural. */
   isGuess?: boolean;
-}
-
-/** What a policy is applied to. */
-export interface Subject {
-  context: Context;
-  /** The request that expressions see. For a workload, its objects have the metadata and spec of the Pod template. */
-  request: AdmissionRequest;
-  /** Set if the request is about one of `Policy.workloads`. */
-  workload?: Workload;
-  /** Set only if an expression reads `namespaceObject`. */
-  namespace?: KubeObject;
-  params?: KubeObject;
-}
-
-/** What a policy has to say about a request. Its `action` and `failurePolicy` then decide the severity. */
-export interface Remark {
-  /**
-   * - `failed`: a validation is false.
-   * - `error`: a condition, a validation or a mutation could not be evaluated.
-   * - `note`: something to record, such as an audit annotation.
-   * - `grave error`: the parameters are missing, or an audit annotation could not be evaluated.
-   * - `undecided`: a lookup failed. That says nothing about the object, so it counts as a failure of the rule.
-   */
-  type: 'failed' | 'error' | 'note' | 'grave error' | 'undecided';
-  message: string;
-  reason?: Finding['reason'];
 }

@@ -10,7 +10,7 @@ import type { Awaitable } from './awaitable.js';
 import { withoutValues } from './errors.js';
 import { FailedLookup, makesLookups, PolicyLookups, type Told } from './lookups.js';
 import { undeclaredIn } from './permissions.js';
-import type { Remark, Subject } from './policy.js';
+import type { Remark, Subject } from './subject.js';
 import type { Named } from './schema.js';
 import type { Path, Source } from './source.js';
 

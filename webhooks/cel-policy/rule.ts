@@ -3,7 +3,8 @@ import { workloadRequestOf, type AdmissionRequest, type Context, type Finding, t
 import { isControllersUpkeep, withPodObjects, workloadIn } from './autogen.js';
 import { andThen, collectInTurn, type Awaitable } from './awaitable.js';
 import { lookUpNamespace } from './namespaces.js';
-import type { Policy, Remark } from './policy.js';
+import type { Policy } from './policy.js';
+import type { Remark } from './subject.js';
 
 /** All of a rule but what it matches and selects, which depends on the other policies and on the cluster. */
 export function ruleOf(policy: Policy): Omit<Rule, 'match'> {

@@ -2,7 +2,8 @@
 import { shorten, type Finding } from '../../src/sdk.js';
 import type { Expression } from '../../src/cel/compile.js';
 import { CelError } from '../../src/cel/errors.js';
-import type { Policy, Remark } from './policy.js';
+import type { Policy } from './policy.js';
+import type { Remark } from './subject.js';
 import { MAX_MESSAGE_BYTES, remarkTypeOf, type Evaluation, type Program } from './program.js';
 import type { Validations } from './schema.js';
 import type { Path } from './source.js';

@@ -104,13 +104,12 @@ export const gatekeeper: Format = {
 };
 
 /** The templates by the kind of their constraints. One that cannot run is there as `undefined`. */
-function readTemplates(sources: Source[]): Map<unknown, Template | undefined> {
-  const templates = new Map<unknown, Template | undefined>();
+function readTemplates(sources: Source[]): Map<string, Template | undefined> {
+  const templates = new Map<string, Template | undefined>();
   for (const source of sources) {
-    const { kind } = mapAt(source.spec, 'crd', 'spec', 'names');
+    const kind = String(mapAt(source.spec, 'crd', 'spec', 'names').kind);
     const earlier = templates.get(kind)?.source;
-    if (earlier)
-      source.complain(['spec', 'crd'], `${String(kind)} is also defined at ${earlier.place}; remove one of them`);
+    if (earlier) source.complain(['spec', 'crd'], `${kind} is also defined at ${earlier.place}; remove one of them`);
     else templates.set(kind, readTemplate(source));
   }
   return templates;
@@ -139,7 +138,7 @@ function readTemplate(source: Source): Template | undefined {
 
 function readConstraint(
   constraint: Source,
-  templates: Map<unknown, Template | undefined>,
+  templates: Map<string, Template | undefined>,
   library: Library,
 ): Policy | undefined {
   const { kind, name } = constraint;
