@@ -67,6 +67,10 @@ function mistakesBesideRules({ install, ...behaviour }: Behaviour, handler: stri
     const message = `another controller is named "${name}", and the two would erase each other's fields; rename one`;
     problems.push({ path: ['controllers', index, 'name'], message });
   }
+  for (const [index, controller] of names.length > 0 ? behaviour.controllers!.entries() : []) {
+    if (!controller.eachChange || controller.for) continue;
+    problems.push({ path: ['controllers', index, 'eachChange'], message: 'needs objects to follow; add "for"' });
+  }
   return problems.map(({ path, message }) => `the setup of ${handler}: ${formatPath(path)}: ${message}`);
 }
 

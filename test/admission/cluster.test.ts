@@ -38,6 +38,7 @@ describe('RBAC', () => {
 test.each([
   [{ controller: [] }, 'controller: '],
   [{ controllers: [{ name: 'c' }] }, 'reconcile'],
+  [{ controllers: [{ name: 'c', reconcile, eachChange: true }] }, 'controllers[0].eachChange: needs objects to follow'],
   [{ controllers: [{ name: 'c', reconcile, concurrency: 0 }] }, 'controllers[0].concurrency: '],
   [{ controllers: ['c', 'c'].map((name) => ({ name, reconcile })) }, 'controllers[1].name: another controller'],
   [{ watches: [{ ...Widget, label: {} }] }, 'watches[0].label: '],

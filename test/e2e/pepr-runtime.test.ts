@@ -48,8 +48,10 @@ main.When(a.ConfigMap).IsCreated().WithLabel('script').Validate(async (request) 
 main.When(a.Secret).IsCreated().Validate((request) => request.Deny('stored: ' + main.Store.getItem('old/key')));
 main.OnSchedule({ name: 'often', every: 0.005, unit: 'minutes', run: () => say('tick') });
 
+// The entry in usher.yaml wins over this.
+const alwaysIgnore = { namespaces: ['shop'] };
 const rbac = [{ apiGroups: [''], resources: ['configmaps'], verbs: ['create', 'patch'] }];
-new PeprModule({ pepr: { uuid: 'demo', rbac, env: { PEPR_RECONCILE_STRATEGY: 'kindNs' } } }, [main, tried]);
+new PeprModule({ pepr: { uuid: 'demo', alwaysIgnore, rbac, env: { PEPR_RECONCILE_STRATEGY: 'kindNs' } } }, [main, tried]);
 `;
 
 const STORE = { group: 'pepr.dev', version: 'v1', kind: 'PeprStore', resource: 'peprstores' };
@@ -73,7 +75,7 @@ beforeAll(async () => {
   await writes.create(kinds.Secret, { metadata: key('audited') });
   leader = await cluster.install({
     config: {
-      handlers: { './pepr.ts': { options: { storeNamespace: 'data' } } },
+      handlers: { './pepr.ts': { options: { storeNamespace: 'data' }, includeNamespaces: ['shop'] } },
       exceptions: [{ handler: 'main', names: ['excused'], namespaces: ['shop'], reason: 'a test' }],
     },
     files: { 'pepr.ts': MODULE },

@@ -1,4 +1,5 @@
 // What the controllers of Watch, Reconcile and Finalize share: which objects they see, and how they call an action.
+import { entryOfSite } from '../../config/entry-of-site.js';
 import type { Watch } from '../../contract/cluster.js';
 import type { Controller, ReconcileContext } from '../../contract/controller.js';
 import type { KubeObject, Unstructured } from '../../kube/objects.js';
@@ -17,8 +18,11 @@ export function watchOf({ match, filters }: Selection): Watch<KubeObject> {
 }
 
 /** Tests stored objects against a chain's filters and the namespaces that the module ignores. */
-export function filterOf({ module }: Part, { match, filters }: Selection): (object: KubeObject) => boolean {
-  const ignored = module ? ignoredNamespaces(module.config, 'watch') : [];
+export function filterOf({ module, site }: Part, { match, filters }: Selection): (object: KubeObject) => boolean {
+  // As for the rules, the entry's selector replaces the module's list, and its `includeNamespaces` are taken off it.
+  const { includeNamespaces = [], namespaceSelector } = entryOfSite.get(site) ?? {};
+  const listed = module && !namespaceSelector ? ignoredNamespaces(module.config, 'watch') : [];
+  const ignored = listed.filter((name) => !includeNamespaces.includes(name));
   return (object) => {
     const request = requestFor(object as Unstructured, match as Kind<KubeObject>);
     return !ignored.includes(request.namespace ?? '') && passes(filters, request);
