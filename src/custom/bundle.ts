@@ -7,9 +7,11 @@ import { suggest } from '../base/schema.js';
 import { isPath } from '../config/names.js';
 import type { SourceFiles } from '../config/source-files.js';
 import { compress, mapFileOf, packedModules } from './packed.js';
-import { PEPR_IMPORT, peprOptions } from './pepr-build.js';
 
 const OWN_MODULES = ['kube-usher', 'kube-usher/pepr'];
+
+/** The imports that usher answers with its Pepr layer. */
+const PEPR_IMPORT = /^(pepr|kubernetes-fluent-client)(\/|$)|^kube-usher\/pepr$/;
 
 /** The modules of usher that a bundle imports, by specifier. */
 export type Provided = Map<string, object>;
@@ -81,6 +83,7 @@ async function build(job: Job): Promise<{ outputs: OutputFile[]; provided: Provi
     if (!importsPepr(provided)) return { outputs: (await plain).outputFiles, provided };
 
     // Only compiling shows whether a file imports Pepr. If it does, it is compiled again with the options for that.
+    const { peprOptions } = await import('./pepr-build.js');
     const { outputFiles, warnings } = await compile(await peprOptions(resolve(directory, specifier), sourceFiles));
     const missing = warnings.filter(({ id, text }) => id === 'import-is-undefined' && text.includes('"provided:'));
     if (missing.length > 0) throw new InputError(missing.map((message) => describe(message, directory)).join('; '));

@@ -8,9 +8,6 @@ import { readText } from '../base/files.js';
 import type { SourceFiles } from '../config/source-files.js';
 import { PACKED_ENDING } from './packed.js';
 
-/** The imports that usher answers with its Pepr layer. */
-export const PEPR_IMPORT = /^(pepr|kubernetes-fluent-client)(\/|$)|^kube-usher\/pepr$/;
-
 const VARIABLES = 'usher:pepr-variables';
 
 /** `entry` is the path of the handler's file. */

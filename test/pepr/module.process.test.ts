@@ -212,5 +212,5 @@ test('a server whose handlers do not import Pepr loads none of the layer', async
     env: { NODE_OPTIONS: `--experimental-loader=${join(folder, 'spy.mjs')}` },
   });
   await expect.poll(server.stderr).toContain('/src/sdk.js');
-  expect(server.stderr()).not.toContain('/src/pepr/');
+  expect(server.stderr()).not.toMatch(/\/src\/(pepr\/|custom\/pepr)/);
 });
