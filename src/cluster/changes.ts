@@ -26,7 +26,7 @@ export class ChangeFeed {
   /** The number of calls under way for each object. */
   readonly #calls = new Map<string, number>();
   #overlappingBytes = 0;
-  #nextDrain: NodeJS.Immediate | undefined;
+  #isDrainDue = false;
 
   /** `call` must not reject. */
   constructor(
@@ -73,10 +73,11 @@ export class ChangeFeed {
     const left = this.#calls.get(key)! - 1;
     if (left > 0) this.#calls.set(key, left);
     else this.#calls.delete(key);
-    if (this.#waiting.size === 0) return;
+    if (this.#waiting.size === 0 || this.#isDrainDue) return;
+    this.#isDrainDue = true;
     // Yield to the event loop first. Calls that never do would hold up reviews and the Lease.
-    this.#nextDrain ??= setImmediate(() => {
-      this.#nextDrain = undefined;
+    setImmediate(() => {
+      this.#isDrainDue = false;
       this.#drain();
     });
   }

@@ -52,6 +52,19 @@ describe('with no cluster', () => {
     expect(seen).toEqual(['new', 'old', [{ 'v2-a/b': 'new', 'v2-old': 'old' }]]);
   });
 
+  test('a subscriber has seen each write when the wait for it ends, and none after it unsubscribes', async () => {
+    const seen = await denialOf(async (Store) => {
+      const updates = [];
+      const unsubscribe = Store.subscribe((items) => updates.push(items));
+      await Store.setItemAndWait('a', '1');
+      await Store.setItemAndWait('b', '2');
+      unsubscribe();
+      await Store.removeItemAndWait('a');
+      return updates;
+    });
+    expect(seen).toEqual([{ 'v2-a': '1' }, { 'v2-a': '1', 'v2-b': '2' }]);
+  });
+
   test('the Store in memory is bounded', async () => {
     const fill = async (Store) => {
       const writes = ['a', 'b', 'c'].map((key) => Store.setItemAndWait(key, 'x'.repeat(1.5e6)).catch(String));

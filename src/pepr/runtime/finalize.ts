@@ -109,11 +109,12 @@ export class Finalizer {
   }
 
   /** Removes the one finalizer. The patch names the version that it read, so it cannot undo another's change. */
-  async #release({ cluster, cleanup, name, namespace }: ReconcileContext, uid: string): Promise<void> {
+  async #release({ cluster, cleanup, name, namespace, log }: ReconcileContext, uid: string): Promise<void> {
     const stored = await cluster.live.get(this.#resource, name, namespace);
     if (stored?.metadata?.uid !== uid || !hasFinalizer(stored)) return;
     const { finalizers = [], resourceVersion } = stored.metadata;
     const metadata = { finalizers: finalizers.filter((one) => one !== FINALIZER), resourceVersion };
     await unlessAbsent(cleanup.patch(this.#resource, { name, namespace }, { metadata }));
+    log.debug({}, `Removed finalizer '${FINALIZER}' from '${namespace ?? 'ClusterScoped'}/${name}'`);
   }
 }

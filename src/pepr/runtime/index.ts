@@ -58,9 +58,6 @@ export class CapabilityRuntime {
   readonly OnSchedule = (schedule: Schedule): void => {
     if (this.#isSetUp) throw new Error('OnSchedule was called after the module had loaded; call it at the top level');
     checkSchedule(schedule);
-    if (this.#schedules.some(({ name }) => name === schedule.name)) {
-      throw new Error(`two schedules are named ${schedule.name}, and would share their progress; rename one`);
-    }
     this.#schedules.push({ ...schedule });
     this.#storageFor('schedule');
   };

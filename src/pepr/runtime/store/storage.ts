@@ -168,11 +168,14 @@ export class Storage {
         stopWaiting?.();
         fail(`MAX_WAIT_TIME elapsed: Key ${key} ${whenLate} ${WAIT_SECONDS}s`);
       }, WAIT_SECONDS * 1000);
-      const stopWaiting = this.#write(KEY_VERSION + key, edit, (refusal) => {
+      const settle = (refusal?: string): void => {
         clearTimeout(timer);
         if (refusal) fail(`Key ${key} was not stored: ${refusal}`);
         else resolve('ok');
-      });
+      };
+      // As in Pepr, the subscribers have seen a write by the time that its caller goes on.
+      const acknowledge: Acknowledge = (refusal) => this.#listeners.whenTold(() => settle(refusal));
+      const stopWaiting = this.#write(KEY_VERSION + key, edit, acknowledge);
     });
     const scope = currentScope();
     if (!this.#stored) scope?.load?.held.push({ origin: new Error() });
