@@ -178,6 +178,22 @@ test("an audit reads the Store, and a server that starts renames an older Pepr's
   expect(await stored()).not.toHaveProperty(['main-old/key']);
 });
 
+test('what a watch only tried during an override is done when that ends', async () => {
+  const override = async (...flags) => {
+    const { code, stderr } = await usher(['override', 'main', ...flags, `--kubeconfig=${cluster.kubeconfig}`]);
+    expect(code, stderr).toBe(0);
+  };
+  await override('--mode=warn', '--for=1h', '--reason=a test');
+  await create('late', 'main');
+  await expect.poll(saidBy(leader)).toContain('ADDED late ADDED');
+  expect(await read('copy-of-late')).toBeUndefined();
+  expect(await stored()).not.toHaveProperty('main-v2-late');
+
+  await override('--clear');
+  await expect.poll(stored).toHaveProperty('main-v2-late');
+  expect(await read('copy-of-late')).toBeDefined();
+});
+
 test('watches and schedules run on the leader alone, and move with the Lease', async () => {
   expect(saidBy(leader)()).toContain('tick');
   expect(saidBy(follower)()).toEqual([]);
