@@ -30,6 +30,8 @@ export interface RequestOptions extends Omit<FetchOptions, 'json'> {
   maxBytes?: number;
   /** Ends the request early. */
   signal?: AbortSignal;
+  /** The URL whose answer named this one. As for a redirect, only one of a handler's own hosts may lead to another. */
+  namedBy?: string;
 }
 
 export interface FetchResponse {

@@ -124,7 +124,11 @@ async function exchange<T>(text: string, reach: Reach, given: Exchange<T>): Prom
   const signal = AbortSignal.any([timeout.signal, given.outer, given.signal].filter((one) => one !== undefined));
   const headers = pickHeaders(given.headers ?? {}, (name) => !RESERVED_HEADERS.includes(name));
   try {
-    return await follow({ url, method: method.toUpperCase(), headers, body }, reach, { ...given, signal });
+    return await follow({ url, method: method.toUpperCase(), headers, body }, reach, {
+      ...given,
+      namedBy: given.namedBy ?? text,
+      signal,
+    });
   } catch (error) {
     const late = timeout.signal.aborted ? `no complete answer within ${timeoutSeconds} s` : undefined;
     const cause = late ?? (signal.aborted ? 'the request was cancelled' : causeOf(error));
@@ -169,9 +173,9 @@ function pickHeaders(headers: Record<string, string>, isKept: (name: string) => 
   return Object.fromEntries(entries.filter(([name]) => isKept(name)));
 }
 
-function send(hop: Hop, reach: Reach, { ca, insecure, signal }: RequestOptions): Promise<IncomingMessage> {
+function send(hop: Hop, reach: Reach, { ca, insecure, signal, namedBy }: RequestOptions): Promise<IncomingMessage> {
   const { url, method, headers, body } = hop;
-  const guard = guardFor(url, reach);
+  const guard = guardFor(url, reachFrom(new URL(namedBy ?? url), url, reach));
   const length = body === undefined ? {} : { 'content-length': Buffer.byteLength(body) };
   const options: NodeOptions & ConnectionOptions = {
     method,
@@ -207,11 +211,26 @@ function refusal(why: string | undefined): FetchError {
   return new FetchError(why, { reason: 'refused' });
 }
 
+/**
+ * Where a request may connect if `source` led to it. A stranger's server must not steer a handler to the hosts that
+ * are open to that handler alone.
+ */
+function reachFrom(source: URL, url: URL, reach: Reach): Reach {
+  if (source.origin === url.origin) return reach;
+  const { allowedHosts = [], plainHttpHosts = [] } = reach.own;
+  const listed = entriesForPort([...allowedHosts, ...plainHttpHosts], portOf(source));
+  return new AddressGuard({ allowedHosts: listed }).lists(hostOf(source)) ? reach : { ...reach, own: {} };
+}
+
+const hostOf = (url: URL): string => url.hostname.replace(/^\[|\]$/g, '');
+
+const portOf = (url: URL): number => Number(url.port || (url.protocol === 'https:' ? 443 : 80));
+
 /** The guard that judges the addresses of this URL's host. Throws if the URL is refused whatever those are. */
 function guardFor(url: URL, { policy, own }: Reach): AddressGuard {
   if (url.protocol !== 'https:' && url.protocol !== 'http:') throw refusal('the scheme is not supported; use https');
-  const host = url.hostname.replace(/^\[|\]$/g, '');
-  const port = Number(url.port || (url.protocol === 'https:' ? 443 : 80));
+  const host = hostOf(url);
+  const port = portOf(url);
   const plainHosts = entriesForPort(own.plainHttpHosts ?? [], port);
   if (url.protocol === 'http:' && !policy.allowHttp && !new AddressGuard({ allowedHosts: plainHosts }).lists(host)) {
     throw refusal('http is not allowed; use https, or ask an administrator to set outbound.allowHttp in usher.yaml');

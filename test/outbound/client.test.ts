@@ -227,6 +227,26 @@ describe("a handler's own hosts", () => {
     expect(await outcome({ allowedHosts: ['localhost'] }, `https://localhost:${web.port}/a`)).toBe(200);
   });
 
+  test('are closed to a redirect from another host, and to a URL that it named', async () => {
+    const request = (allowedHosts, url, options) => {
+      const source = createFetchSource(LISTED, [{ handler: { name: 'owner' }, behaviour: { allowedHosts } }]);
+      const { request } = source(new AbortController().signal, 'owner');
+      return request(url, { insecure: true, ...options }).then(
+        ({ status }) => status,
+        ({ reason }) => reason,
+      );
+    };
+    const inside = `${unlisted.url}/a`;
+    for (const [allowedHosts, expected] of [
+      [['127.0.0.2'], 'refused'],
+      [['127.0.0.1', '127.0.0.2'], 200],
+    ]) {
+      expect(await request(allowedHosts, inside)).toBe(200);
+      expect(await request(allowedHosts, urlOf(redirect(inside)))).toBe(expected);
+      expect(await request(allowedHosts, inside, { namedBy: web.url })).toBe(expected);
+    }
+  });
+
   test('take plain HTTP only if they are named for it', async () => {
     const hosts = [`127.0.0.1:${plain.port}`];
     expect(await outcome({ plainHttpHosts: hosts }, `${plain.url}/a`)).toBe(200);
