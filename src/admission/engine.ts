@@ -50,8 +50,13 @@ export async function mutate(groups: Group[], received: AdmissionRequest, call: 
     const { tasks, failed } = await select(group, request, call);
     runs.push(...failed);
     const edits = new Edits(request, object);
-    for (const task of tasks) edits.add(task.binding, await runMutator(task, edits.objectFor(task.binding)));
-    if (!group.settings.once) await runExactAgain(tasks, edits);
+    const given: (Unstructured | undefined)[] = [];
+    for (const task of tasks) {
+      const current = edits.objectFor(task.binding);
+      given.push(current);
+      edits.add(task.binding, await runMutator(task, current));
+    }
+    if (!group.settings.once) await runExactAgain(tasks, given, edits);
     object = edits.finish();
     runs.push(...edits.runs);
   }
@@ -74,15 +79,21 @@ export async function mutate(groups: Group[], received: AdmissionRequest, call: 
   return { ...decision, object: last.object, patch };
 }
 
-/** Gives exact mutators a second round after a change, even their own, as Kubernetes does its policies. */
-async function runExactAgain(tasks: Task[], edits: Edits): Promise<void> {
+/**
+ * Gives exact mutators a second round after a change, even their own, as Kubernetes does its policies. `given` holds the
+ * object that each task had in the first round.
+ */
+async function runExactAgain(tasks: Task[], given: (Unstructured | undefined)[], edits: Edits): Promise<void> {
   const exact = tasks.filter(({ binding }) => binding.rule.exact && binding.mode === 'enforce');
   if (exact.length === 0 || !edits.runs.some(({ change }) => change)) return;
   const { allowed, reports } = decide(edits.runs, undefined);
   if (!allowed) return;
   const said = new Set(reports.map(describeReport));
   for (const task of exact) {
-    const run = await runMutator({ ...task, seconds: 0 }, edits.objectFor(task.binding));
+    const current = edits.objectFor(task.binding);
+    // A mutator that has left this very object alone would do so again.
+    if (current === given[tasks.indexOf(task)]) continue;
+    const run = await runMutator({ ...task, seconds: 0 }, current);
     const isNew = (report: Report): boolean => report.effect === 'deny' || !said.has(describeReport(report));
     edits.add(task.binding, { ...run, reports: run.reports.filter(isNew) });
   }
