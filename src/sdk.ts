@@ -25,7 +25,7 @@ export type { KubeObject, Unstructured } from './kube/objects.js';
 export { containersOf } from './kube/containers.js';
 export type { Container, ContainerEntry, Pod, PodSpec } from './kube/containers.js';
 export type { Scale } from './kube/subresources.js';
-export { matchesImage, parseImage, parseImagePattern } from './kube/images.js';
+export { matchesImage, mayMatchImage, parseImage, parseImagePattern } from './kube/images.js';
 export type { ImageName } from './kube/images.js';
 export { schemaOf } from './kube/kind-schema.js';
 export type { KindSchema, ValueSchema } from './kube/kind-schema.js';

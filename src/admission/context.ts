@@ -3,8 +3,10 @@ import { LookupError, type Cluster } from '../contract/cluster.js';
 import type { Context, Log } from '../contract/context.js';
 import { failingFetch, type FetchSource } from '../contract/fetch.js';
 import type { Unstructured } from '../kube/objects.js';
-import { nameOf, namespaceOf, type AdmissionRequest } from '../kube/request.js';
+import { nameOf, namespaceOf } from '../kube/request.js';
 import type { Deadline } from './deadline.js';
+import type { Task } from './invoke.js';
+import { isSureToBeExcused } from './sure-excuses.js';
 import type { RuleCall } from './supervisor.js';
 
 /** What the server or a command provides to handlers. The engine does no I/O except through these. */
@@ -58,23 +60,23 @@ function getter(make: (sources: Sources) => unknown): PropertyDescriptor {
 }
 
 /** The argument for one call of a rule's function. */
-export function createContext(
-  object: Unstructured,
-  request: AdmissionRequest,
-  services: Services,
-  deadline: Deadline,
-  handler: string,
-  call?: RuleCall,
-): Context {
+export function createContext(object: Unstructured, task: Task, call?: RuleCall): Context {
+  const { binding, request, services, deadline } = task;
+  const isExcused: Context['isExcused'] = (finding) => {
+    const answer = isSureToBeExcused(task, finding);
+    return call ? call.resumeAfter(answer) : answer;
+  };
   const context = {
     object,
     oldObject: request.oldObject ?? undefined,
     name: nameOf(request),
     namespace: namespaceOf(request),
     request,
+    isEnforcing: binding.mode === 'enforce',
+    isExcused,
     log: services.log,
   };
-  Object.defineProperty(context, SOURCES, { value: { services, deadline, handler, call } });
+  Object.defineProperty(context, SOURCES, { value: { services, deadline, handler: binding.handler, call } });
   Object.defineProperty(context, 'cluster', CLUSTER);
   Object.defineProperty(context, 'fetch', FETCH);
   Object.defineProperty(context, 'signal', SIGNAL);

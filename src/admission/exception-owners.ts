@@ -16,8 +16,8 @@ export async function withoutNewExcusesByOwner(task: Task, reports: Report[]): P
 
   const exceptions = exceptionsFor(task).filter(({ state, isThroughOwner }) => state === 'inForce' && !isThroughOwner);
   const withoutOwner = reports.map((report): Report => {
-    const { exception, cause, standsFor } = report;
-    if (!exception || (cause !== 'violation' && cause !== 'limit')) return report;
+    const { exception, cause, standsFor, failsClosed } = report;
+    if (!exception || (cause !== 'violation' && cause !== 'limit' && !failsClosed)) return report;
     const [finding] = readFindings(report);
     return { ...reportOn(finding!, { binding, group, exceptions }, cause), standsFor };
   });

@@ -29,7 +29,7 @@ function* checkEach(items: Iterable<unknown>): Generator<Finding> {
     if (!isFinding(item)) {
       throw new TypeError("it returned something other than findings; return nothing, { message: '…' } or a list");
     }
-    const { message, field, container, check, reason, severity } = item;
+    const { message, field, container, check, reason, severity, failsClosed } = item;
     // These three are often copied from the object, where they may be null.
     yield {
       message,
@@ -38,6 +38,7 @@ function* checkEach(items: Iterable<unknown>): Generator<Finding> {
       check: check ?? undefined,
       reason,
       severity,
+      ...(failsClosed && { failsClosed }),
     };
   }
 }
@@ -102,7 +103,7 @@ export function reportOn(
   const message = expired
     ? `${finding.message} (an exception for this expired on ${expired.expires})`
     : finding.message;
-  return { handler, ...finding, message, cause, effect: effectOf(cause, circumstances), help };
+  return { handler, ...finding, message, cause, effect: effectOf(finding, cause, circumstances), help };
 }
 
 function fitFor(
@@ -116,10 +117,17 @@ function fitFor(
 }
 
 /** What follows from a finding that no exception excuses. */
-function effectOf(cause: Report['cause'], { binding: { mode }, group }: Circumstances): Report['effect'] {
+function effectOf(
+  { failsClosed }: Finding,
+  cause: Report['cause'],
+  { binding: { mode }, group }: Circumstances,
+): Report['effect'] {
   if (cause === 'malformed') return 'deny';
-  // Under an override a rule that does not enforce can be in a group that fails closed.
-  if (cause === 'failure') return mode === 'enforce' && group.settings.failurePolicy === 'Fail' ? 'deny' : 'warn';
+  if (cause === 'failure') {
+    const isClosed = failsClosed === true || group.settings.failurePolicy === 'Fail';
+    // Under an override a rule that does not enforce can be in a group that fails closed.
+    return mode === 'enforce' && isClosed ? 'deny' : 'warn';
+  }
   if (mode === 'audit' || cause === 'audit') return 'record';
   const isGrave = cause === 'violation' || cause === 'limit' || cause === 'load';
   return mode === 'enforce' && isGrave ? 'deny' : 'warn';
@@ -165,6 +173,8 @@ export function boundedReportsOn(
     } else {
       bucket.rest ??= { first: finding, count: 0 };
       bucket.rest.count++;
+      // The summary has the effect of this one finding, so a failure that denies must not hide behind one that warns.
+      if (finding.failsClosed && !bucket.rest.first.failsClosed) bucket.rest.first = finding;
       if (bucket.rest.count === MAX_COUNTED_VIOLATIONS && bucket === standing.get('violation')) {
         bucket.rest.isCountPartial = true;
         break;

@@ -26,7 +26,7 @@ export interface Task {
 
 /** Calls the rule's function. It never throws: a failure becomes a report. */
 export async function invoke(task: Task, object: Unstructured | undefined): Promise<Report[]> {
-  const { binding, group, request, services, deadline } = task;
+  const { binding, group, request, deadline } = task;
   if (!object) {
     return reportsOn(task, [{ message: `the review of this ${request.operation} holds no object` }], 'malformed');
   }
@@ -37,7 +37,7 @@ export async function invoke(task: Task, object: Unstructured | undefined): Prom
   let call: RuleCall | undefined;
   try {
     call = supervisor?.begin(binding, ruleFunction);
-    const context = createContext(object, request, services, deadline, binding.handler, call);
+    const context = createContext(object, task, call);
     if (call && binding.rule.sideEffects) callsWithSideEffects.set(context, call);
     let result: unknown = ruleFunction?.call(binding.rule as never, context);
     if (isThenable(result)) {

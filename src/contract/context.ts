@@ -2,6 +2,7 @@ import type { KubeObject, Unstructured } from '../kube/objects.js';
 import type { AdmissionRequest } from '../kube/request.js';
 import type { Cluster } from './cluster.js';
 import type { Fetch } from './fetch.js';
+import type { Finding } from './finding.js';
 
 type LogMethod = (fields: object, message: string) => void;
 
@@ -34,5 +35,9 @@ export interface Context<T extends KubeObject = Unstructured> {
   readonly signal: AbortSignal;
   /** The time until the deadline. A rule that waits for several things can give what it knows before then. */
   readonly millisecondsLeft: number;
+  /** Whether this function runs in `enforce` mode. Unlike `Site.softenedBy`, it follows `usher override`. */
+  readonly isEnforcing: boolean;
+  /** Whether an exception is sure to excuse such a finding, so that a rule can spare itself slow work. */
+  readonly isExcused: (finding: Pick<Finding, 'field' | 'container' | 'check'>) => Promise<boolean>;
   readonly log: Log;
 }

@@ -23,6 +23,8 @@ export interface Finding {
    * this `field`. It counts as a throw does, but the other findings stand, and so do a mutator's edits.
    */
   severity?: Severity;
+  /** Set on a `failure` that the object's author could have provoked. It then denies under every failure policy. */
+  failsClosed?: boolean;
   /** The status of the denial. If there are several violations, the first one decides. Default `Forbidden`. */
   reason?: keyof typeof REASONS;
 }

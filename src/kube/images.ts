@@ -1,4 +1,5 @@
 // Reads the names of images as container runtimes do, and matches them against patterns.
+import { posix } from 'node:path';
 import { matchesGlob } from '../base/glob.js';
 
 /** The parts of an image's name, or of a pattern for such names. */
@@ -54,6 +55,14 @@ export function matchesImage(pattern: ImageName, image: ImageName): boolean {
     matchesGlob(pattern.tag ?? '*', image.tag ?? '') &&
     matchesGlob(pattern.digest ?? '*', image.digest ?? '')
   );
+}
+
+/** Whether a name that is not valid could be meant for a repository that the pattern covers. */
+export function mayMatchImage(pattern: ImageName, text: string): boolean {
+  if (text.length > MAX_LENGTH) return true;
+  const { host, path } = partsOf(text.trim());
+  const tidyPath = posix.resolve('/', path.toLowerCase()).slice(1);
+  return matchesGlob(pattern.host, host) && matchesGlob(pattern.path, tidyPath);
 }
 
 function partsOf(text: string): ImageName {

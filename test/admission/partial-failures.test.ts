@@ -22,6 +22,15 @@ test.each([
   expect(verdictOf(await engine.validate(request()))).toEqual(verdict);
 });
 
+test.each([
+  [IGNORING, false],
+  [EXCUSING, true],
+  [{ handlers: { rule: { mode: 'warn' } } }, true],
+])('under %j, one that fails closed is allowed: %s, even among countless others', async (config, isAllowed) => {
+  const validate = () => [...Array(1500).fill(FAILURE), { ...FAILURE, failsClosed: true }];
+  expect((await (await engineOf(onPods({ validate }), config)).validate(request())).allowed).toBe(isAllowed);
+});
+
 test('a violation beside it denies, whatever the failure policy', async () => {
   const engine = await engineOf(onPods({ validate: () => [FAILURE, { message: 'no' }] }), IGNORING);
   expect(verdictOf(await engine.validate(request()))).toEqual({ ...denied('rule: no'), warnings: [LINE] });

@@ -5,6 +5,7 @@ import { describeReport } from '../../src/admission/report.js';
 import { decide } from '../../src/admission/decision.js';
 import { copyJson } from '../../src/base/json.js';
 import { offlineCluster } from '../../src/admission/offline.js';
+import { withOverrides } from '../../src/admission/registry.js';
 import { answerReview } from '../../src/admission/review.js';
 import { checkConfig } from '../../src/config/config.js';
 import { configure } from '../../src/config/configure.js';
@@ -17,12 +18,14 @@ import { reviewOf } from './requests.js';
  * The engine for the content of a `usher.yaml`, in this process.
  *
  * `custom` handlers are listed by name, and run by default. Lookups find `objects`, or fail with `lookupError`.
+ * With `isOnline`, they claim to come from a cluster.
  */
-export async function engineFor(config, { custom = [], objects = [], lookupError, env } = {}) {
+export async function engineFor(config, { custom = [], objects = [], lookupError, env, isOnline, overrides } = {}) {
   const catalog = { ...builtIns, ...Object.fromEntries(custom.map((handler) => [handler.name, () => handler])) };
   const handlers = { ...Object.fromEntries(custom.map(({ name }) => [name, {}])), ...config.handlers };
   const source = checkConfig({ version: 1, ...config, handlers }, process.cwd(), () => 'usher.yaml');
-  const registry = await configure(source, { catalog, env });
+  const configured = await configure(source, { catalog, env });
+  const registry = overrides ? withOverrides(configured, overrides) : configured;
 
   const lookedUp = [];
   const list = async (resource, { namespace } = {}) => {
@@ -35,7 +38,7 @@ export async function engineFor(config, { custom = [], objects = [], lookupError
   const get = async (resource, name, namespace) =>
     (await list(resource, { namespace })).find(({ metadata }) => metadata.name === name);
   const reviewer = new Reviewer(registry, {
-    lookups: () => offlineCluster({ get, list }),
+    lookups: () => ({ ...offlineCluster({ get, list }), offline: !isOnline }),
     fetch: createFetchSource(registry.outbound, registry.handlers),
     log: silentLog,
   });

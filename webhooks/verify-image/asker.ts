@@ -14,7 +14,8 @@ export async function withAsker<Result>(
   const { namespace = '', cluster, fetch, signal, millisecondsLeft } = context;
   let leave!: () => void;
   const leaving = new Promise<void>((resolve) => (leave = () => resolve()));
-  const timer = setTimeout(leave, Math.max(millisecondsLeft - MARGIN_MILLISECONDS, millisecondsLeft / 2));
+  const waitMilliseconds = Math.max(millisecondsLeft - MARGIN_MILLISECONDS, millisecondsLeft / 2);
+  const timer = setTimeout(leave, waitMilliseconds);
   signal.addEventListener('abort', leave);
 
   let keyring: Promise<Keyring> | undefined;
@@ -22,6 +23,7 @@ export async function withAsker<Result>(
     return await work({
       namespace,
       leaving,
+      waitMilliseconds,
       request: fetch.requestDetached,
       keyring: () => (keyring ??= readKeyring(pullSecrets, cluster)),
     });

@@ -14,7 +14,7 @@ export interface Job<Result> {
   /** Does the work, and never rejects. `signal` aborts once the job is over. `namespace` is whose place it takes. */
   run(signal: AbortSignal, namespace: string): Promise<Result>;
   /** The result if it runs out of time. */
-  overdue: Result;
+  overdue(): Result;
   /** Gets the result. `isLate` says that a review stopped waiting for it. */
   finish(result: Result, isLate: boolean): void;
 }
@@ -99,7 +99,7 @@ export class JobQueue<Result extends object> {
     const ending = new AbortController();
     let timer: NodeJS.Timeout | undefined;
     const overdue = new Promise<Result>((resolve) => {
-      timer = setTimeout(resolve, JOB_SECONDS * 1000, job.overdue).unref();
+      timer = setTimeout(() => resolve(job.overdue()), JOB_SECONDS * 1000).unref();
     });
     const result = await Promise.race([job.run(ending.signal, namespace), overdue]);
     clearTimeout(timer);

@@ -40,7 +40,7 @@ export const OPTIONS: JsonSchema = {
       items: RULE,
     },
     pin: {
-      description: 'Add the digest to each tag. Without that, a tag can move after it was verified.',
+      description: 'Add the digest to each tag. If false, an image that has no digest is denied.',
       type: 'boolean',
       default: true,
     },

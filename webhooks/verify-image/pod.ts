@@ -1,34 +1,32 @@
 // What the handler does with a Pod. The validator relies on nothing that the mutator did, only on the Pod's digests.
-import { parseImage, shorten, type Context, type Finding, type ImageName, type Pod } from '../../src/sdk.js';
+import { shorten, type Context, type Finding, type Pod } from '../../src/sdk.js';
 import { imagesByUser, imagesOf, type ImageUse } from '../pod-images.js';
 import { withAsker } from './asker.js';
 import type { Asker, Inspector, Outcome } from './inspector.js';
 import type { SecretWatch } from './registry/pull-secrets.js';
 import { SHA256_DIGEST } from './registry/repository.js';
-import { rulesCovering, type ImageRule } from './rules.js';
+import { verificationOf, type Coverage, type RuleBook } from './rules.js';
 
 /** How many different images of one write may need a registry. It bounds the requests that one Pod can cause. */
 const MAX_IMAGES = 32;
 
 export interface Policy {
-  rules: ImageRule[];
+  ruleBook: RuleBook;
   inspector: Inspector;
   pullSecrets: SecretWatch[];
-  /** Whether an image without a digest is denied. */
-  needsDigest: boolean;
+  /** Whether the mutator adds digests. */
+  pins: boolean;
 }
 
 /** An image that some rule covers, with each place where the Pod has it. */
-interface Target {
+interface Target extends Coverage {
   text: string;
-  image: ImageName;
-  rules: ImageRule[];
   uses: ImageUse[];
 }
 
 /** Adds the digest to each covered image that has none. What is wrong with an image is for the validator to say. */
 export function pinImages(context: Context<Pod>, policy: Policy): Promise<Finding[]> | undefined {
-  const { targets } = survey(context, policy.rules);
+  const { targets } = survey(context, policy.ruleBook);
   const tagged = targets.filter(({ image }) => image.digest === undefined);
   if (tagged.length === 0 || targets.length > MAX_IMAGES) return undefined;
 
@@ -50,29 +48,32 @@ export function pinImages(context: Context<Pod>, policy: Policy): Promise<Findin
     if (outcome.type === 'passed') for (const { holder, key } of unpinned) holder[key] = prefix + outcome.digest;
     return outcome.type === 'failed' ? findingsOn({ ...target, uses: unpinned }, outcome) : [];
   };
-  return askAboutEach(tagged, context, policy, pin);
+  return askAboutEach(tagged, context, policy, pin, () => []);
 }
 
 /** It answers at once, with no promise, if every digest is known to be good. */
 export function validateImages(context: Context<Pod>, policy: Policy): Finding[] | Promise<Finding[]> {
-  const { targets, invalid } = survey(context, policy.rules);
+  const { targets, invalid } = survey(context, policy.ruleBook);
   const findings = invalid.map(findingOnInvalid);
   if (targets.length > MAX_IMAGES) {
     return [...findings, { message: `the Pod has more than ${MAX_IMAGES} different images to verify; use fewer` }];
   }
-  const open = targets.filter(({ image: { host, path, digest }, rules }) => {
-    return digest === undefined || !policy.inspector.isVerified({ host, path, digest }, rules);
-  });
+  const open = targets.filter(({ verification }) => !verification || !policy.inspector.isVerified(verification));
   if (open.length === 0) return findings;
 
   const judge = async (target: Target, asker: Asker): Promise<Finding[]> =>
-    findingsOn(target, await outcomeFor(target, policy, asker));
-  return askAboutEach(open, context, policy, judge).then((more) => [...findings, ...more]);
+    findingsOn(target, await outcomeFor(target, policy, context.isEnforcing, asker));
+  return askAboutEach(open, context, policy, judge, findingOnExcused).then((more) => [...findings, ...more]);
 }
 
 const UNPINNED: Outcome = {
   type: 'denied',
   message: 'has no digest, so its tag could move; add one, or list this handler after the mutators that set images',
+};
+
+const DIGEST_REQUIRED: Outcome = {
+  type: 'denied',
+  message: 'has no digest, so its tag could move; add the one that crane digest prints, since pin is false',
 };
 
 const UNSUPPORTED_DIGEST: Outcome = {
@@ -81,24 +82,26 @@ const UNSUPPORTED_DIGEST: Outcome = {
 };
 
 async function outcomeFor(
-  { image, rules }: Target,
-  { inspector, needsDigest }: Policy,
+  { image, rules, verification }: Target,
+  { inspector, pins }: Policy,
+  isEnforcing: boolean,
   asker: Asker,
 ): Promise<Outcome> {
-  const { host, path, digest } = image;
-  if (digest !== undefined) {
-    return SHA256_DIGEST.test(digest) ? inspector.verify({ host, path, digest }, rules, asker) : UNSUPPORTED_DIGEST;
+  if (verification) {
+    return SHA256_DIGEST.test(verification.image.digest) ? inspector.verify(verification, asker) : UNSUPPORTED_DIGEST;
   }
+  if (!pins) return DIGEST_REQUIRED;
   // Even a tag that will be denied is looked up, so that the denial gives the cause that its author can mend.
   const resolved = await inspector.resolve(image, asker);
   if (resolved.type !== 'passed') return resolved;
-  const verified = await inspector.verify({ host, path, digest: resolved.digest }, rules, asker);
-  // A failure must not stand in for this denial, since `failurePolicy: Ignore` would let it pass.
-  return needsDigest && verified.type !== 'denied' ? UNPINNED : verified;
+  const verified = await inspector.verify(verificationOf(image, resolved.digest, rules), asker);
+  // Only `enforce` adds digests, so in another mode their absence says nothing. In `enforce`, a failure must not stand
+  // in for this denial, since `failurePolicy: Ignore` would let it pass.
+  return isEnforcing && verified.type !== 'denied' ? UNPINNED : verified;
 }
 
-/** The new and changed images of a write that a rule covers, and those whose names cannot be read. */
-function survey(context: Context<Pod>, allRules: ImageRule[]): { targets: Target[]; invalid: ImageUse[] } {
+/** The new and changed images of a write that a rule covers, and the invalid names that one may be meant to cover. */
+function survey(context: Context<Pod>, ruleBook: RuleBook): { targets: Target[]; invalid: ImageUse[] } {
   const targets = new Map<string, Target>();
   const invalid: ImageUse[] = [];
   let stored: Map<string, string> | undefined;
@@ -106,27 +109,39 @@ function survey(context: Context<Pod>, allRules: ImageRule[]): { targets: Target
     // With no image there is nothing to pull. The API server refuses such a Pod.
     const text = use.image;
     if (text === '') continue;
-    const image = parseImage(text);
-    const rules = image ? rulesCovering(image, allRules) : [];
-    if (image && rules.length === 0) continue;
+    const coverage = ruleBook.coverageOf(text);
+    const isCovered = coverage ? coverage.rules.length > 0 : ruleBook.mayCover(text);
+    if (!isCovered) continue;
     // An image that the stored Pod already has is left alone, so an old Pod can be labelled and debugged.
-    stored ??= imagesByUser(context.oldObject);
-    if (stored.get(use.user) === text) continue;
+    stored ??= context.oldObject && imagesByUser(context.oldObject);
+    if (stored?.get(use.user) === text) continue;
 
-    if (!image) invalid.push(use);
+    if (!coverage) invalid.push(use);
     else if (targets.has(text)) targets.get(text)?.uses.push(use);
-    else targets.set(text, { text, image, rules, uses: [use] });
+    else targets.set(text, { text, uses: [use], ...coverage });
   }
   return { targets: [...targets.values()], invalid };
 }
 
+/** Gives the findings of `ask` for each image. Where an exception covers one, its registry is not asked. */
 async function askAboutEach(
   targets: Target[],
   context: Context<Pod>,
   { pullSecrets }: Policy,
   ask: (target: Target, asker: Asker) => Promise<Finding[]>,
+  onExcused: (use: ImageUse) => Finding[],
 ): Promise<Finding[]> {
-  const lists = await withAsker(context, pullSecrets, (asker) => Promise.all(targets.map((one) => ask(one, asker))));
+  const askUnlessExcused = async (target: Target, asker: Asker): Promise<Finding[]> => {
+    const answers = Promise.all(target.uses.map(({ field, container }) => context.isExcused({ field, container })));
+    const isExcused = (await Promise.race([answers, asker.leaving])) ?? [];
+    const excused = target.uses.filter((_, index) => isExcused[index]);
+    const uses = target.uses.filter((_, index) => !isExcused[index]);
+    const findings = uses.length > 0 ? await ask({ ...target, uses }, asker) : [];
+    return [...findings, ...excused.flatMap(onExcused)];
+  };
+  const lists = await withAsker(context, pullSecrets, (asker) =>
+    Promise.all(targets.map((target) => askUnlessExcused(target, asker))),
+  );
   return lists.flat();
 }
 
@@ -137,11 +152,19 @@ function findingsOn({ text, rules, uses }: Target, outcome: Outcome): Finding[] 
   const finding: Finding =
     outcome.type === 'denied'
       ? { message: `${text} ${outcome.message}; see ${name}` }
-      : { message: `could not decide on ${text}: ${outcome.message}; see ${name}`, severity: 'failure' };
+      : {
+          message: `could not decide on ${text}: ${outcome.message}; see ${name}`,
+          severity: 'failure',
+          failsClosed: !outcome.isOutage,
+        };
   return uses.map(({ field, container }) => ({ ...finding, field, container }));
 }
 
-/** A runtime may read a name that usher cannot, so such a name must not pass for one that no rule covers. */
+/** An exception excuses this, and so its use is recorded. */
+function findingOnExcused({ image, field, container }: ImageUse): Finding[] {
+  return [{ field, container, message: `${image} was not verified` }];
+}
+
 function findingOnInvalid({ image, field, container }: ImageUse): Finding {
   const message = `${JSON.stringify(shorten(image, 200))} is not a valid image name; write it as registry/repository:tag`;
   return { field, container, message };

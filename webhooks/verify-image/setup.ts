@@ -5,23 +5,21 @@ import type { Options } from './options.js';
 import { pinImages, validateImages } from './pod.js';
 import { hostsOf } from './registry/hosts.js';
 import { watchOnSecret } from './registry/pull-secrets.js';
-import { loadRules } from './rules.js';
+import { loadRules, RuleBook } from './rules.js';
 
 export async function setUp(options: Options, site: Site): Promise<Behaviour> {
   const rules = await loadRules(options, site);
-  const { originOf, allowedHosts, plainHttpHosts } = hostsOf(options, rules);
+  const hosts = hostsOf(options, rules);
   const pullSecrets = options.pullSecrets.map((written) => {
     const [name = '', namespace = site.namespace] = written.split('/').reverse();
     return watchOnSecret(namespace, name);
   });
-  const inspector = new Inspector(originOf);
-  // In `warn` and `audit` mode no digest is added, so its absence says nothing of what `enforce` would do.
-  const needsDigest = options.pin && !site.softenedBy.includes('mode');
-  const policy = { rules, inspector, pullSecrets, needsDigest };
+  const inspector = new Inspector(hosts);
+  const policy = { ruleBook: new RuleBook(rules), inspector, pullSecrets, pins: options.pin };
   return {
     checks: {},
-    allowedHosts,
-    plainHttpHosts,
+    allowedHosts: hosts.allowedHosts,
+    plainHttpHosts: hosts.plainHttpHosts,
     watches: pullSecrets,
     metrics: [inspector.verifications],
     rules: [

@@ -8,6 +8,7 @@ import { denied, failed, verdictOf } from '../../support/verdicts.js';
 import {
   creating,
   holdBack,
+  imagesIn,
   registryForTest,
   skipSeconds,
   STRANGER_KEY,
@@ -91,21 +92,35 @@ test.each([
 });
 
 describe('work that a review gave up on', () => {
-  test.each([
-    ['mutate', 'tagged', 1],
-    ['validate', 'pinned', 2],
-  ])('in %s is finished for the retry', async (route, form, requests) => {
+  test('is finished for the retry', async () => {
     const { engine, registry, signed, line } = await worldWith();
-    const image = signed()[form];
+    const image = signed().pinned;
     const release = holdBack(registry);
-    expect(verdictOf(await engine[route](creating(image), { milliseconds: 600 }))).toEqual(
+    expect(verdictOf(await engine.validate(creating(image), { milliseconds: 600 }))).toEqual(
       failed(line(`could not decide on ${image}: ${SLOW}`)),
     );
     release();
     // The first retry may join the work. The second shows that its result was kept.
-    expect((await engine[route](creating(image))).allowed).toBe(true);
-    expect((await engine[route](creating(image))).allowed).toBe(true);
-    expect(registry.requests).toHaveLength(requests);
+    expect((await engine.validate(creating(image))).allowed).toBe(true);
+    expect((await engine.validate(creating(image))).allowed).toBe(true);
+    expect(registry.requests).toHaveLength(2);
+  });
+
+  test('gives the digest of a tag only while the registry stays slow', async () => {
+    const { engine, registry, signed } = await worldWith();
+    const first = signed();
+    const mutate = (call) => engine.mutate(creating(first.tagged), call);
+    let release = holdBack(registry);
+    expect((await mutate({ milliseconds: 600 })).code).toBe(500);
+    release();
+    await mutate();
+
+    release = holdBack(registry);
+    expect(imagesIn(await mutate())).toEqual([first.pinned]);
+    release();
+    await mutate();
+    const moved = signed();
+    expect(imagesIn(await mutate())).toEqual([moved.pinned]);
   });
 
   test('goes on for the others when its caller hangs up', async () => {

@@ -59,12 +59,13 @@ describe('pinning', () => {
     expect(verdictOf(await engine.validate(creating(tagged)))).toEqual(denied(line(`${tagged} ${NO_DIGEST}`)));
   });
 
-  test('can be turned off; the tag is then verified anew for each Pod', async () => {
-    const { engine, registry, signed, line } = await worldWith({ options: { pin: false } });
-    const { tagged } = signed();
-    expect(await engine.admit(creating(tagged))).toMatchObject({ allowed: true, patch: [] });
-    registry.push('shop/app');
-    expect(verdictOf(await engine.admit(creating(tagged)))).toEqual(denied(line(`${tagged} is not signed`)));
+  test('can be left to authors, and a tag is then denied although it is signed', async () => {
+    const { engine, registry, signed } = await worldWith({ options: { pin: false } });
+    const { tagged, pinned } = signed();
+    expect((await engine.admit(creating(tagged))).denials).toEqual([expect.stringContaining('has no digest')]);
+    expect(await engine.admit(creating(pinned))).toMatchObject({ allowed: true, patch: [] });
+    const unsigned = registry.push('shop/app').pinned;
+    expect((await engine.admit(creating(unsigned))).denials).toEqual([expect.stringContaining('is not signed')]);
   });
 });
 
@@ -103,11 +104,24 @@ describe('a denial', () => {
     '/shop/../shop/app',
     '/shop/app@sha256:abc',
     '/shop/app?a',
+    '/SHOP/app',
+    '/other/../shop/app',
   ])('meets the invalid name %j', async (rest) => {
     const { engine, registry, host } = await worldWith();
     const { denials } = await engine.admit(creating(host + rest));
     expect(denials).toEqual([expect.stringContaining(`"${host}${rest}" is not a valid image name`)]);
     expect(registry.requests).toEqual([]);
+  });
+
+  test('spares an invalid name that no rule could cover', async () => {
+    const { engine, host } = await worldWith();
+    const names = ['${IMAGE}', 'REPLACE_ME', ' ', 'other.example/shop/App', `${host}/other/App`];
+    expect(verdictOf(await engine.admit(creating(names)))).toEqual(allowed());
+  });
+
+  test('meets a host that a runtime reads and usher does not', async () => {
+    const { engine } = await worldWith({ options: { rules: [{ images: ['*.example/shop/*'] }] } });
+    expect((await engine.admit(creating('a_b.example/shop/app'))).code).toBe(403);
   });
 
   test('meets a digest that cosign does not sign', async () => {
@@ -217,14 +231,52 @@ describe('an exception by images', () => {
     expect((await engine.admit(creating(old, { namespace: 'other' }))).code).toBe(403);
   });
 
-  test('holds while their registry hangs', async () => {
-    const { engine, registry, signed } = await worldWith({ config });
-    const [old, good] = [registry.push('shop/old').tagged, signed()];
-    holdBack(registry, ({ url }) => url.includes('/old/'));
-    const mutated = await engine.mutate(creating([old, good.tagged]), { milliseconds: 1500 });
-    expect(imagesIn(mutated)).toEqual([old, good.pinned]);
-    expect((await engine.validate(creating(imagesIn(mutated)), { milliseconds: 1500 })).allowed).toBe(true);
-  });
+  const bySelector = (host) => {
+    const [exception] = config(host).exceptions;
+    return {
+      exceptions: [{ ...exception, namespaces: undefined, namespaceSelector: { matchLabels: { old: 'yes' } } }],
+    };
+  };
+  const namespace = (name, labels) => ({ apiVersion: 'v1', kind: 'Namespace', metadata: { name, labels } });
+
+  test.each([config, bySelector])(
+    'keeps usher from asking their registry, and records its use (%#)',
+    async (config) => {
+      const objects = [namespace('shop', { old: 'yes' }), namespace('other', { old: 'no' })];
+      const { engine, registry, signed } = await worldWith({ config, objects, isOnline: true });
+      const [old, good] = [registry.push('shop/old'), signed()];
+      const decision = await engine.admit(creating([old.tagged, old.pinned, good.tagged]));
+      expect(imagesIn(decision)).toEqual([old.tagged, old.pinned, good.pinned]);
+      expect(decision.response).toMatchObject({
+        allowed: true,
+        auditAnnotations: { 'verify-image.excused': 'unsigned' },
+      });
+      expect(registry.requests.filter(({ url }) => url.includes('/old/'))).toEqual([]);
+      expect((await engine.admit(creating(old.pinned, { namespace: 'other' }))).denials).toEqual([
+        expect.stringContaining('is not signed'),
+      ]);
+    },
+  );
+});
+
+test("an exception through a Pod's owner does not keep a new image from being verified", async () => {
+  const exceptions = [{ handler: 'verify-image', namespaces: ['shop'], kinds: ['DaemonSet'], reason: 'agents' }];
+  const { engine, registry, signed } = await worldWith({ config: { exceptions }, entry: { failurePolicy: 'Ignore' } });
+  const ownerReferences = [{ apiVersion: 'apps/v1', kind: 'DaemonSet', name: 'web', uid: '1', controller: true }];
+  const owned = (image) => podWith(image, { name: 'web-abcde', generateName: 'web-', ownerReferences });
+  const changeTo = async ({ pinned }) => (await engine.validate(updating(owned('other'), owned(pinned)))).code;
+  const userInfo = { username: 'system:serviceaccount:kube-system:daemon-set-controller' };
+  const created = requestFor(kinds.Pod, { object: owned(registry.push('shop/a').pinned), userInfo });
+  expect((await engine.validate(created)).allowed).toBe(true);
+  expect(await changeTo(signed())).toBeUndefined();
+  expect(await changeTo(registry.push('shop/bad'))).toBe(403);
+  registry.intercept = (_, response) => response.writeHead(403).end();
+  expect(await changeTo(registry.push('shop/private'))).toBe(500);
+});
+
+test('under an override to warn, a signed tag draws no warning about its digest', async () => {
+  const { engine, signed } = await worldWith({ overrides: [{ handler: 'verify-image', mode: 'warn' }] });
+  expect(verdictOf(await engine.validate(creating(signed().tagged)))).toEqual(allowed());
 });
 
 test.each([
@@ -254,7 +306,6 @@ test('offline, each covered image is unknown, however often it comes', async () 
 
 test.each([
   [{ rules: [{ images: ['ghcr.io'] }] }, 'rules[0].images[0]: "ghcr.io" matches no image'],
-  [{ rules: [{ images: ['a.example/*'] }], pin: false }, 'rules[0]: has no signer, and pin is false'],
   [{ rules: [{ images: ['a.example/*'], key: 'a.pub' }] }, 'rules[0].key: '],
   [{ rules: [{ images: ['a.example/*'] }], plainHttp: ['http://a.example'] }, 'plainHttp[0]: must be a registry'],
   [{ rules: [{ images: ['a.example/*'] }], plainHttp: ['registry'] }, 'plainHttp[0]: must be a registry'],

@@ -152,6 +152,17 @@ describe('names', () => {
     expect(seen.map(({ authorization }) => authorization)).toEqual([undefined, 'Basic Yzpk', 'Basic YTpi', BASIC]);
   });
 
+  test('a token service is asked for in the name of the registry that named it', async () => {
+    const asked = [];
+    const fetch = (url, { namedBy }) => {
+      asked.push([new URL(url).host, namedBy]);
+      return { status: 401, headers: { 'www-authenticate': 'Bearer realm="https://inside.example/token"' } };
+    };
+    const options = { rules: [{ images: ['*'] }], allowedHosts: ['inside.example'] };
+    await expect(runHandler(verifyImage, podWith('r.example/a'), { options, fetch })).rejects.toThrow('HTTP 401');
+    expect(asked).toContainEqual(['inside.example', 'https://r.example']);
+  });
+
   test('a registry on HTTPS cannot have a login sent in the clear', async () => {
     const fetch = () => ({ status: 401, headers: { 'www-authenticate': 'Bearer realm="http://r.example/token"' } });
     const running = runHandler(verifyImage, podWith('r.example/a'), { options: { rules: [{ images: ['*'] }] }, fetch });

@@ -219,6 +219,16 @@ describe('a flood', () => {
     expect(await verdictOn(repository)).toEqual(overLimit('attachments that take more than 1000 ms to verify'));
   });
 
+  test('of values in one trusted statement is not parsed', async () => {
+    const verdictWith = (count) =>
+      verdictOn(
+        attached((to) => to.bundle(envelopeOf(trusted, SCAN, Array(count).fill(0)))),
+        scan(),
+      );
+    expect(await verdictWith(399_000)).toBeUndefined();
+    expect(await verdictWith(401_000)).toMatchObject({ cause: 'over-limit' });
+  });
+
   test('passes over one huge attachment, whatever size it claims', async () => {
     const huge = (to) => to.legacySignature(stranger, { optional: 'x'.repeat(MIB) });
     for (const attach of [huge, (to) => understated(huge(to))]) {

@@ -6,6 +6,8 @@ import type { ImageRule } from '../rules.js';
 const DOCKER_HUB = { name: 'docker.io', api: 'registry-1.docker.io' };
 
 export interface Hosts extends Required<Pick<Behaviour, 'allowedHosts' | 'plainHttpHosts'>> {
+  /** The registries that the options spell out. Any other may be a tenant's own. */
+  named: string[];
   /** The scheme and host at which the registry of this name answers. */
   originOf(this: void, registry: string): string;
 }
@@ -18,9 +20,10 @@ export function hostsOf({ plainHttp, allowedHosts }: Options, rules: ImageRule[]
     if (image?.path === 'a/b') return image.host;
     throw new OptionError(['plainHttp', index], 'must be a registry as an image names it, such as registry.corp:5000');
   });
-  const named = rules.flatMap(({ patterns }) => patterns).map(({ host }) => host);
-  const secure = named.filter((host) => !host.includes('*') && !plain.includes(host));
+  const inRules = rules.flatMap(({ patterns }) => patterns).map(({ host }) => host);
+  const secure = inRules.filter((host) => !host.includes('*') && !plain.includes(host));
   return {
+    named: [...plain, ...secure],
     allowedHosts: [...new Set(secure.map((host) => withPort(apiHostOf(host), 443))), ...allowedHosts],
     plainHttpHosts: plain.map((host) => withPort(host, 80)),
     originOf: (registry) => (plain.includes(registry) ? `http://${registry}` : `https://${apiHostOf(registry)}`),

@@ -5,6 +5,7 @@ import { ExpiringMap } from '../expiring-map.js';
 import { JOB_SECONDS } from '../job-queue.js';
 import type { Repository } from '../signatures/types.js';
 import { nextPageIn } from './headers.js';
+import { StatusError } from './outages.js';
 import type { Ask, Session } from './session.js';
 
 const INDEX_TYPE = 'application/vnd.oci.image.index.v1+json';
@@ -72,7 +73,7 @@ export class RegistryRepository implements Repository {
     // Some servers answer any path that they do not know with a web page.
     const isWebPage = response.status === 200 && response.headers['content-type']?.startsWith('text/html');
     if (!page && (NO_REFERRERS_API.includes(response.status) || isWebPage)) return undefined;
-    if (response.status !== 200) throw outageOf(response);
+    if (response.status !== 200) throw errorOf(response);
 
     const link = nextPageIn(response.headers.link);
     if (link === undefined) return { bytes: response.bytes };
@@ -106,16 +107,17 @@ export class RegistryRepository implements Repository {
   }
 }
 
-/** The bytes of a 200 answer, or `undefined` for a 404. Any other status is an outage. */
+/** The bytes of a 200 answer, or `undefined` for a 404. Any other status is an error. */
 function bodyOf(response: FetchResponse): Buffer | undefined {
   if (response.status === 404) return undefined;
-  if (response.status !== 200) throw outageOf(response);
+  if (response.status !== 200) throw errorOf(response);
   return response.bytes;
 }
 
 /** The body is left out of the message, since a registry may echo a request's headers. */
-function outageOf({ status }: FetchResponse): Error {
-  return new Error(
+function errorOf({ status }: FetchResponse): Error {
+  return new StatusError(
+    status,
     `the registry answers HTTP ${status}${status === 429 ? ', too many requests' : ''}; try again later`,
   );
 }

@@ -2,6 +2,7 @@
 import { FetchError, isRecord, type FetchRequest, type FetchResponse, type ImageName } from '../../../src/sdk.js';
 import type { ExpiringMap } from '../expiring-map.js';
 import { challengeIn, type Challenge } from './headers.js';
+import { StatusError } from './outages.js';
 import { loginsFor, type Keyring } from './pull-secrets.js';
 
 /** How long one request may take. It is past a review's usual deadline, so that a slow registry is still heard. */
@@ -82,9 +83,9 @@ export class Session {
   }
 
   #request(url: string, { method, accept, maxBytes }: Ask, authorization: string | undefined): Promise<FetchResponse> {
-    const { request, signal } = this.#options;
+    const { request, signal, origin } = this.#options;
     const headers = { ...(accept && { accept }), ...(authorization && { authorization }) };
-    return request(url, { method, headers, maxBytes, signal, timeoutSeconds: REQUEST_SECONDS });
+    return request(url, { method, headers, maxBytes, signal, timeoutSeconds: REQUEST_SECONDS, namedBy: origin });
   }
 
   #tokenFor(challenge: Challenge & { scheme: 'bearer' }, login: string | undefined): Promise<string | undefined> {
@@ -105,11 +106,11 @@ export class Session {
     url.searchParams.set('scope', `repository:${this.#image.path}:pull`);
 
     const { status, bytes } = await this.#request(url.href, { maxBytes: MAX_TOKEN_BYTES }, login).catch((error) => {
-      // An oversized token is an outage, and must not pass for an oversized signature.
+      // An oversized token is a failure, and must not pass for an oversized signature.
       throw error instanceof FetchError && error.reason === 'too-large' ? new Error(error.message) : error;
     });
     if (isRefusing(status)) return undefined;
-    if (status !== 200) throw new Error(`the registry's token service answers HTTP ${status}`);
+    if (status !== 200) throw new StatusError(status, `the registry's token service answers HTTP ${status}`);
     const token = tokenIn(bytes);
     if (!token) throw new Error("the registry's token service gave no token");
     return `Bearer ${token}`;

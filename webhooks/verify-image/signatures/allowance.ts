@@ -1,6 +1,7 @@
 // Downloads what is attached to an image, within limits. Whoever can push to a repository decides what is there.
 import { createHash } from 'node:crypto';
 import { FetchError, isRecord } from '../../../src/sdk.js';
+import { inTurn } from './turns.js';
 import type { Repository } from './types.js';
 
 const MIB = 1024 * 1024;
@@ -60,7 +61,7 @@ export class Allowance {
         next = answer?.next;
         return answer?.bytes;
       });
-      if (bytes) pages.push(recordsIn(this.parse(bytes)?.manifests));
+      if (bytes) pages.push(recordsIn((await this.parse(bytes))?.manifests));
     } while (next !== undefined && pages.flat().length <= MAX_REFERRERS);
     return pages.length > 0 ? pages.flat() : undefined;
   }
@@ -77,14 +78,15 @@ export class Allowance {
     if (typeof size === 'number' && size > maxBytes) return this.#noteOversized(maxBytes);
     const bytes = await this.#download(maxBytes, (max) => this.#repository[kind](digest, max));
     const [algorithm, hex] = digest.split(':');
-    return bytes && createHash(algorithm!).update(bytes).digest('hex') === hex ? bytes : this.noteMalformed();
+    const actual = bytes && (await this.compute(() => createHash(algorithm!).update(bytes).digest('hex')));
+    return actual === hex ? bytes : this.noteMalformed();
   }
 
   /** Parses a JSON object that nobody has vouched for. */
-  parse(bytes: Buffer | undefined): Json | undefined {
+  async parse(bytes: Buffer | undefined): Promise<Json | undefined> {
     if (!bytes) return undefined;
     return this.compute(() => {
-      if (!isTooDense(bytes)) return parseObject(bytes) ?? this.noteMalformed();
+      if (!isTooDense(bytes, MAX_JSON_PARTS)) return parseObject(bytes) ?? this.noteMalformed();
       this.oversized ??= `an attachment of more than ${MAX_JSON_PARTS} JSON values`;
       return undefined;
     });
@@ -94,16 +96,18 @@ export class Allowance {
     if (++this.#signatures > MAX_SIGNATURES) throw new LimitError(`more than ${MAX_SIGNATURES} signatures`);
   }
 
-  /** Runs `work` and charges its CPU time. Time on the clock would deny good images whenever the machine is busy. */
-  compute<T>(work: () => T): T {
+  /** Runs `work` in its turn and charges its CPU time. Time on the clock would deny good images on a busy machine. */
+  async compute<T>(work: () => T): Promise<T> {
     if (this.#cpuMilliseconds > MAX_CPU_MILLISECONDS) {
       throw new LimitError(`attachments that take more than ${MAX_CPU_MILLISECONDS} ms to verify`);
     }
-    const before = process.cpuUsage();
-    const result = work();
-    const { user, system } = process.cpuUsage(before);
-    this.#cpuMilliseconds += (user + system) / 1000;
-    return result;
+    return inTurn(this.#cpuMilliseconds, () => {
+      const before = process.cpuUsage();
+      const result = work();
+      const { user, system } = process.cpuUsage(before);
+      this.#cpuMilliseconds += (user + system) / 1000;
+      return result;
+    });
   }
 
   noteMalformed(): undefined {
@@ -125,7 +129,7 @@ export class Allowance {
       this.#bytes += bytes?.length ?? 0;
       return bytes;
     } catch (error) {
-      // Too much is the image's fault. As a failure, it would be admitted under `failurePolicy: Ignore`.
+      // Too much is the image's fault, so it is a denial and no failure.
       if (!(error instanceof FetchError && error.reason === 'too-large')) throw error;
       if (left <= maxBytes) throw new LimitError(`more than ${MAX_BYTES / MIB} MiB of attachments`);
       this.#bytes += maxBytes;
@@ -134,11 +138,11 @@ export class Allowance {
   }
 }
 
-function isTooDense(bytes: Buffer): boolean {
+export function isTooDense(bytes: Buffer, maxParts: number): boolean {
   let parts = 0;
   for (const mark of Buffer.from('{[,')) {
     for (let at = bytes.indexOf(mark); at >= 0; at = bytes.indexOf(mark, at + 1)) {
-      if (++parts > MAX_JSON_PARTS) return true;
+      if (++parts > maxParts) return true;
     }
   }
   return false;

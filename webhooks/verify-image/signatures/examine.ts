@@ -1,5 +1,4 @@
 // Reads each format once, for all that a rule demands of an image.
-import { setImmediate } from 'node:timers/promises';
 import { Allowance, LimitError } from './allowance.js';
 import { FORMATS, type Format } from './formats.js';
 import { Search, type Demand } from './search.js';
@@ -37,10 +36,8 @@ async function read(format: Format, searches: Search[], allowance: Allowance, im
   try {
     for await (const signed of format.read(allowance, image.digest, wanted)) {
       allowance.countSignature();
-      for (const search of open()) allowance.compute(() => search.consider(signed));
+      for (const search of open()) await allowance.compute(() => search.consider(signed));
       if (open().length === 0) return;
-      // Let reviews have the thread between two signatures.
-      await setImmediate();
     }
   } catch (error) {
     if (!(error instanceof LimitError)) throw error;

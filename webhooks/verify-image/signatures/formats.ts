@@ -75,7 +75,7 @@ async function* legacyAttestations(
   for (const layer of recordsIn(manifest?.layers).reverse()) {
     const label = labelOf(layer, 'predicateType');
     if (label && !wanted().includes(label)) continue;
-    const envelope = allowance.parse(await allowance.content('blob', layer, MAX_ATTESTATION_BYTES));
+    const envelope = await allowance.parse(await allowance.content('blob', layer, MAX_ATTESTATION_BYTES));
     if (envelope) yield* signaturesIn(envelope, allowance, { label, annotations: layer.annotations });
   }
 }
@@ -89,23 +89,23 @@ async function* bundles(allowance: Allowance, digest: string, wanted: () => stri
     const listedAs = bundleLabelOf(entry);
     if (listedAs && !wanted().includes(listedAs)) continue;
 
-    const manifest = allowance.parse(await allowance.content('manifest', entry, MAX_SIGNATURE_BYTES));
+    const manifest = await allowance.parse(await allowance.content('manifest', entry, MAX_SIGNATURE_BYTES));
     const layer = recordsIn(manifest?.layers).find((one) => textAt(one, 'mediaType')?.startsWith(BUNDLE_MEDIA_TYPE));
     const label = bundleLabelOf(manifest);
     if (!layer || (label && !wanted().includes(label))) continue;
 
     const wantsOnlySignature = wanted().every((type) => type === SIGNATURE_TYPE);
     const maxBytes = wantsOnlySignature ? MAX_SIGNATURE_BYTES : MAX_ATTESTATION_BYTES;
-    const bundle = allowance.parse(await allowance.content('blob', layer, maxBytes));
+    const bundle = await allowance.parse(await allowance.content('blob', layer, maxBytes));
     if (bundle) yield* signaturesIn(bundle.dsseEnvelope, allowance, { label, bundle });
   }
 }
 
 /** Each signature of a DSSE envelope that holds a statement. */
-function* signaturesIn(envelope: unknown, allowance: Allowance, rest: Partial<Signed>): Generator<Signed> {
+async function* signaturesIn(envelope: unknown, allowance: Allowance, rest: Partial<Signed>): AsyncGenerator<Signed> {
   const encoded = textAt(envelope, 'payload');
   if (encoded === undefined || textAt(envelope, 'payloadType') !== IN_TOTO) return allowance.noteMalformed();
-  const payload = Buffer.from(encoded, 'base64');
+  const payload = await allowance.compute(() => Buffer.from(encoded, 'base64'));
   for (const entry of recordsIn((envelope as Json).signatures)) {
     yield { ...rest, kind: 'statement', payload, signature: Buffer.from(textAt(entry, 'sig') ?? '', 'base64') };
   }

@@ -68,7 +68,7 @@ async function conditionsOf({ conditions }: AttestationOptions, at: OptionPath):
 /** The statements met their conditions when they were read, but a condition may depend on the time. */
 function judgeConditions(demands: Demand[], { statements }: Evidence, image: PinnedImage): Shortfall | undefined {
   for (const [index, { type, conditions }] of demands.entries()) {
-    if (!conditions) continue;
+    if (!conditions?.dependOnTime) continue;
     const candidates = statements[index]!;
     if (candidates.some((statement) => conditions.firstUnmet(statement, image) === undefined)) continue;
     return unmetCondition(type, conditions.firstUnmet(candidates[0]!, image)!);

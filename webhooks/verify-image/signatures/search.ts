@@ -1,6 +1,6 @@
 // The search for one thing that a rule demands of an image: a signature, or an attestation of one type.
 import { parseImage } from '../../../src/sdk.js';
-import { parseObject, recordsIn, textAt, type Json } from './allowance.js';
+import { isTooDense, parseObject, recordsIn, textAt, type Json } from './allowance.js';
 import type { Conditions } from './conditions.js';
 import { SIGNATURE_TYPE, type Signed } from './formats.js';
 import type { SignerCheck } from './signers.js';
@@ -9,6 +9,8 @@ import type { PinnedImage, Shortfall, Statement } from './types.js';
 const STATEMENT_TYPES = ['https://in-toto.io/Statement/v0.1', 'https://in-toto.io/Statement/v1'];
 
 const SMALL_PAYLOAD_BYTES = 16 * 1024;
+/** The most braces, brackets and commas in a trusted statement. It is parsed in one step, for which all reviews wait. */
+const MAX_STATEMENT_PARTS = 400_000;
 
 /** Of several reasons why nothing counted, a denial gives the one that comes first here: it says the most. */
 const CAUSES: Shortfall['cause'][] = ['over-limit', 'condition', 'other-image', 'other-signer', 'invalid'];
@@ -30,7 +32,7 @@ interface Subject {
 export class Search {
   /** Whether something has met the demand, conditions included. */
   isMet = false;
-  /** The statements that meet the demand's conditions now, if it has any, and their length as JSON. */
+  /** The statements that meet the demand's conditions now, if those read the time, and their length as JSON. */
   readonly statements: Statement[] = [];
   bytes = 0;
 
@@ -70,6 +72,9 @@ export class Search {
     const distrust = whyNotTrusted(signed);
     if (distrust) return this.note(distrust.cause, `one ${distrust.message}`);
 
+    if (!early && isTooDense(signed.payload, MAX_STATEMENT_PARTS)) {
+      return this.note('over-limit', `one has more than ${MAX_STATEMENT_PARTS} JSON values; attach a smaller one`);
+    }
     const payload = early ?? parseObject(signed.payload);
     if (!payload) return this.note('invalid', 'one is malformed');
     if (typeOf(signed, payload) !== type) return;
@@ -79,7 +84,8 @@ export class Search {
     const unmet = conditions?.firstUnmet(payload, this.#image);
     if (unmet !== undefined) return this.note('condition', unmetCondition(type, unmet).message);
     this.isMet = true;
-    if (!conditions) return;
+    // Conditions that do not read the time hold for good, so their statement need not be kept.
+    if (!conditions?.dependOnTime) return;
     this.statements.push(payload);
     this.bytes += signed.payload.length;
   }

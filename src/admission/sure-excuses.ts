@@ -1,0 +1,32 @@
+// Tells a running rule which of its findings an exception is going to excuse.
+import type { Finding } from '../contract/finding.js';
+import { kinds } from '../kube/kinds.js';
+import { fitsOf, type Fit } from './exceptions.js';
+import type { Task } from './invoke.js';
+
+/** The fits for each task that has asked. A rule may ask about thousands of containers, and they share one lookup. */
+const fitsByTask = new WeakMap<Task, Promise<Fit[]>>();
+
+export async function isSureToBeExcused(task: Task, finding: Partial<Finding>): Promise<boolean> {
+  if (task.binding.exceptions.length === 0) return false;
+  const fits = fitsByTask.get(task) ?? sureFitsOf(task);
+  fitsByTask.set(task, fits);
+  return (await fits).some(({ covers }) => covers(finding));
+}
+
+async function sureFitsOf(task: Task): Promise<Fit[]> {
+  const { binding, request, services, deadline } = task;
+  const currentFits = (): Fit[] => fitsOf(binding, request, task.namespaceLabels);
+  if (currentFits().some(({ state }) => state === 'needsLabels')) {
+    const cluster = services.lookups(deadline);
+    // Offline, a missing Namespace would make the verdict unknown even for an object that needs no excuse.
+    if (!cluster.offline) {
+      // If this fails, `runWithSelectedExceptions` tries again for the findings that there are, and reports why.
+      const namespace = await cluster.get(kinds.Namespace, request.namespace ?? '').catch(() => undefined);
+      task.namespaceLabels = namespace?.metadata?.labels;
+    }
+  }
+  // An excuse through an owner may be taken back on an update: see `withoutNewExcusesByOwner`.
+  const isUpdate = request.operation === 'UPDATE';
+  return currentFits().filter(({ state, isThroughOwner }) => state === 'inForce' && !(isThroughOwner && isUpdate));
+}
