@@ -117,7 +117,10 @@ interface RegistryOptions {
 }
 
 /** The namespaces that a rule or a controller sees only if it asks to. */
-export function skippedNamespaces({ namespace, excludeNamespaces }: RegistryOptions): string[] {
+export function skippedNamespaces({
+  namespace,
+  excludeNamespaces,
+}: Pick<RegistryOptions, 'namespace' | 'excludeNamespaces'>): string[] {
   return [...new Set([namespace, 'kube-system', ...excludeNamespaces])].sort();
 }
 

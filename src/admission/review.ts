@@ -188,7 +188,11 @@ function warningsOf(reports: Report[], countEntries: () => number): string[] | u
 
 function warningLineOf(report: Report): string {
   const text = (report.deniesPods ? PODS_REFUSED : '') + describeReport(report);
-  return printable(shorten(text, MAX_WARNING_LENGTH));
+  // A message may name its check at its end, as a policy's does. That name must outlast the cut.
+  const { check } = report;
+  const losesCheck = check && text.includes(check) && !shorten(text, MAX_WARNING_LENGTH).includes(check);
+  const ending = losesCheck ? ` (${shorten(check, MAX_WARNING_LENGTH / 2)})` : '';
+  return printable(shorten(text, MAX_WARNING_LENGTH - ending.length) + ending);
 }
 
 /** As many of the warnings' help lines as fit into `room`. A handler that also denies has its help in the denial. */
@@ -207,13 +211,23 @@ function helpWithin(room: number, reports: Report[]): string[] {
 
 /** What the audit log gets of the reports that do not deny. A key is a handler's name, alone or with `.excused`. */
 function auditAnnotationsOf(reports: Report[]): Record<string, string> | undefined {
-  const notes = new Map<string, Set<string>>();
+  const notes = new Map<string, { lines: Set<string>; checks: Set<string> }>();
   for (const report of reports) {
     if (report.effect === 'deny') continue;
     const excuse = excuseOf(report);
     const key = excuse ? `${report.handler}.excused` : report.handler;
-    getOrCreate(notes, key, () => new Set<string>()).add(excuse ?? describeReport(report));
+    const { lines, checks } = getOrCreate(notes, key, () => ({ lines: new Set<string>(), checks: new Set<string>() }));
+    lines.add(excuse ?? describeReport(report));
+    if (report.check) checks.add(report.check);
   }
   if (notes.size === 0) return undefined;
-  return Object.fromEntries([...notes].map(([key, set]) => [key, shorten([...set].join('\n'), MAX_ANNOTATION_LENGTH)]));
+  return Object.fromEntries([...notes].map(([key, { lines, checks }]) => [key, annotationOf([...lines], [...checks])]));
+}
+
+/** Lines as one annotation. If it must be cut, it ends with all the checks that had something to say. */
+function annotationOf(lines: string[], checks: string[]): string {
+  const text = lines.join('\n');
+  if (text.length <= MAX_ANNOTATION_LENGTH || checks.length === 0) return shorten(text, MAX_ANNOTATION_LENGTH);
+  const ending = shorten(`\nall checks with findings: ${checks.join(', ')}`, MAX_ANNOTATION_LENGTH * 0.75);
+  return shorten(text, MAX_ANNOTATION_LENGTH - ending.length) + ending;
 }

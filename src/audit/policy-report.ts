@@ -87,19 +87,25 @@ export function policyReportsOf(report: AuditResults): Unstructured[] {
 /** A handler's help goes with the first of its findings. */
 function entriesOf(rows: Row[], handlers: AuditedHandler[]): PolicyReportEntry[] {
   const helped = new Set<string>();
+  const described = new Set<string>();
   return rows.map((row) => {
     const { handler, check, help } = row.report;
     const entry = entryOf(row, helped.has(handler) ? undefined : help);
     if (help) helped.add(handler);
     const author = handlers.find(({ name }) => name === handler);
-    return { ...entry, severity: infoOf(author, check)?.impact };
+    const { title, description, impact } = infoOf(author, check) ?? {};
+    // A description can be long, so only a check's first finding has it.
+    const id = `${handler}/${check}`;
+    const properties = { ...entry.properties, title, description: described.has(id) ? undefined : description };
+    described.add(id);
+    return { ...entry, severity: impact, properties };
   });
 }
 
 function entryOf(
   { object, report, level }: Row,
   help: string | undefined,
-): PolicyReportEntry & Record<string, unknown> {
+): PolicyReportEntry & { properties: object } & Record<string, unknown> {
   const { handler, check, field, container } = report;
   const { apiVersion, kind, namespace, name, uid } = object;
   return {

@@ -1,5 +1,11 @@
 import { resolve } from 'node:path';
-import { createRegistry, type ConfiguredHandler, type Mode, type Registry } from '../admission/registry.js';
+import {
+  createRegistry,
+  skippedNamespaces,
+  type ConfiguredHandler,
+  type Mode,
+  type Registry,
+} from '../admission/registry.js';
 import { InputError } from '../base/errors.js';
 import { own } from '../base/json.js';
 import type { Problem } from '../base/schema.js';
@@ -152,6 +158,13 @@ async function configureHandler(
     env,
     log,
     softenedBy: whatSoftens(item, mode, surroundings),
+    skipsNamespace(name) {
+      const skipped = skippedNamespaces({
+        namespace: readNamespace(),
+        excludeNamespaces: source.config.excludeNamespaces ?? [],
+      });
+      return skipped.includes(name) && !entry.includeNamespaces?.includes(name);
+    },
     permissions: permissions ?? [],
     readManifests: (paths, isWanted) =>
       readManifests(

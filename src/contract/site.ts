@@ -19,6 +19,8 @@ export interface Site {
    * something else enforce its rules, such as the API server, must take them into account itself.
    */
   softenedBy: ('mode' | 'exceptions' | 'allowExisting' | 'namespaceSelector' | 'objectSelector')[];
+  /** Whether usher keeps a namespace from this handler, unless a rule lists it under `includeNamespaces`. */
+  skipsNamespace(this: void, name: string): boolean;
   /** What the administrator grants under `permissions` in its entry, beyond what the handler declares. */
   permissions: Permission[];
   /**

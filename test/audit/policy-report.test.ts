@@ -3,7 +3,9 @@ import { expect, test } from 'vitest';
 import { asPolicyReports } from '../../src/audit/policy-report.js';
 import { auditedHandler, resultsOf } from '../support/audit-results.js';
 
-const handlers = [auditedHandler('team', { checks: { label: { title: 'A label', impact: 'high' } } })];
+const handlers = [
+  auditedHandler('team', { checks: { label: { title: 'A label', description: 'Why.', impact: 'high' } } }),
+];
 const reportsOf = (rest) => loadAll(asPolicyReports(resultsOf({ handlers, passes: new Map([['shop', 7]]), ...rest })));
 
 test('a clean namespace gets a report too, and what could not be read is an error in each', () => {
@@ -26,6 +28,21 @@ test("a check's impact is the severity, and a handler's help is given once", () 
   expect(results.map(({ severity, properties }) => [severity, properties.help])).toEqual([
     ['high', 'ask'],
     [undefined, undefined],
+  ]);
+});
+
+test("each finding has its check's title, and the first also the description", () => {
+  const reports = ['a', 'b'].map((message) => ({
+    handler: 'team',
+    check: 'label',
+    cause: 'violation',
+    effect: 'deny',
+    message,
+  }));
+  const [{ results }] = reportsOf({ namespace: 'shop', results: [{ namespace: 'shop', name: 'web', reports }] });
+  expect(results.map(({ properties }) => [properties.title, properties.description])).toEqual([
+    ['A label', 'Why.'],
+    ['A label', undefined],
   ]);
 });
 

@@ -92,7 +92,7 @@ describe('a namespace selector', () => {
     ]);
     const options = { paths: [join(folderWith(Object.fromEntries(files)), 'policies')] };
     const loadWith = (entry) => refusalOf(engineFor({ handlers: { 'cel-policy': { options, ...entry } } }));
-    expect(await loadWith({})).toContain('handlers.cel-policy: its rule on secrets selects only kube-system');
+    expect(await loadWith({})).toContain('Policy keep: spec: selects only kube-system');
     expect(await loadWith({ includeNamespaces: ['kube-system'] })).toBe('loaded');
   });
 });

@@ -5,6 +5,7 @@ import { Library } from './library.js';
 import { withMutatorsArranged } from './mutation/order.js';
 import type { Policy } from './policy.js';
 import { registrationOf, withoutIdleMatches } from './registration.js';
+import { complainIfUnreachable } from './selectors.js';
 import type { Source } from './source.js';
 
 export interface Options {
@@ -18,7 +19,10 @@ export async function loadPolicies({ paths, skipUnsupported }: Options, site: Si
   const library = new Library(paths, site, skipUnsupported);
   const sources = (await library.policyFiles()).filter((source) => !isStatusStub(source));
   const all = (await readPolicies(sources, library)).map(withoutIdleMatches);
-  for (const { program } of all) program.checkPermissions(site.permissions);
+  for (const policy of all) {
+    policy.program.checkPermissions(site.permissions);
+    complainIfUnreachable(policy, site);
+  }
 
   const refused = sources.filter(({ complaints }) => complaints.length > 0);
   const policies = all.filter((policy) => policy.sources.every((source) => !refused.includes(source)));
@@ -37,8 +41,11 @@ export async function loadPolicies({ paths, skipUnsupported }: Options, site: Si
   }
   warnOfSecrets([...sources.map(({ manifest }) => manifest), ...library.found], site);
 
-  const readsNamespaces = policies.some(({ program }) => program.reads.has('namespaceObject'));
-  const watches = policies.flatMap(({ selection }) => selection.watches);
+  const readsNamespaces = policies.some(({ program }) => program.needsNamespace);
+  const watches = policies.flatMap(({ selection, paramsWatch }) => [
+    ...selection.watches,
+    ...(paramsWatch ? [paramsWatch] : []),
+  ]);
   return {
     ...registration,
     checks: checksOf(policies),

@@ -50,10 +50,11 @@ export class PolicyLookups {
   readonly permissions: Permission[] = [];
   /** Whether it asks what a user may do, which only an admission request can tell. */
   asksAuthorizer = false;
+  /** Whether it makes any lookup. */
+  exist = false;
   readonly #namespace: string | undefined;
   /** The literal arguments of its lookups. They are the author's own words, so an error may quote them. */
   readonly #literals = new Set<unknown>();
-  #hasLookups = false;
 
   /** `namespace` is that of a namespaced policy of Kyverno, which reads nothing outside it. */
   constructor(namespace?: string) {
@@ -62,7 +63,7 @@ export class PolicyLookups {
 
   /** Takes note of one of the policy's expressions. Returns what is wrong with its lookups, if anything. */
   add(expression: Expression): string | undefined {
-    this.#hasLookups ||= makesLookups(expression);
+    this.exist ||= makesLookups(expression);
     for (const call of expression.impureCalls) {
       for (const literal of call.literals) this.#literals.add(literal);
       this.asksAuthorizer ||= call.name === '.check';
@@ -75,15 +76,13 @@ export class PolicyLookups {
 
   /**
    * Gives the result of `evaluate`, at once unless it makes a lookup. It is called again after each lookup, so it must
-   * start afresh each time, with a new budget and no remembered variables, and change nothing outside itself.
+   * start afresh each time, with no remembered variables, and change nothing outside itself.
    *
    * An expression whose lookup failed throws a `LookupError`, whose message is safe to show. CEL cannot absorb it.
    * `evaluate` may turn that into a `FailedLookup`. It must let any other error pass.
    */
   run<T>(context: Context, evaluate: (told: Told) => T): T | Promise<T> {
-    return this.#hasLookups
-      ? new Inquiry(context, this.#namespace, this.#literals).run(evaluate)
-      : evaluate(TOLD_NOTHING);
+    return this.exist ? new Inquiry(context, this.#namespace, this.#literals).run(evaluate) : evaluate(TOLD_NOTHING);
   }
 }
 
@@ -172,9 +171,19 @@ async function ask(cluster: Cluster, lookup: Lookup, ownNamespace: string | unde
   const isClusterWide = resource.scope === 'Cluster';
   if (ownNamespace !== undefined && isClusterWide) throw new LookupError(outsideNamespace(lookup.resource));
   const namespace = isClusterWide ? undefined : (ownNamespace ?? (lookup.namespace || undefined));
-  if (lookup.type === 'get') return cluster.get(resource, lookup.name, namespace);
+  if (lookup.type === 'get') return withUid(await cluster.get(resource, lookup.name, namespace));
   const limited: Watch = { ...resource, limit: MAX_LISTED };
-  return inServerOrder(await cluster.list(limited, { namespace, labels: lookup.labels }));
+  return inServerOrder(await cluster.list(limited, { namespace, labels: lookup.labels })).map(withUid);
+}
+
+/**
+ * An object with the uid that a cluster would have given it. One from a file has none, and policies use it to tell the
+ * object under review from those that they look up.
+ */
+export function withUid<T extends KubeObject | null | undefined>(object: T): T {
+  if (!object?.metadata || object.metadata.uid) return object;
+  const { namespace = '', name } = object.metadata;
+  return { ...object, metadata: { ...object.metadata, uid: `uid-of-${object.kind}/${namespace}/${name}` } };
 }
 
 /** Sorts objects as the API server lists them, so that a verdict does not depend on where a list came from. */

@@ -7,6 +7,9 @@ export const NAME_LABEL = 'kubernetes.io/metadata.name';
 
 export type Labels = Record<string, string>;
 
+/** Whether a text can be the name of a namespace, and so may stand in a registered selector. A pattern cannot. */
+export const isNamespaceName = (text: string): boolean => /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(text);
+
 export function keysOf(selector: LabelSelector | undefined): string[] {
   return [...Object.keys(selector?.matchLabels ?? {}), ...(selector?.matchExpressions ?? []).map(({ key }) => key)];
 }
@@ -18,6 +21,11 @@ export function lookUpNamespace({ cluster, namespace: name }: Context): Awaitabl
     if (!namespace) throw new LookupError(`Namespace ${name} was not found`);
     return namespace;
   });
+}
+
+/** That Namespace with nothing but its name, which takes no lookup. */
+export function namedNamespace({ namespace: name }: Context): KubeObject | undefined {
+  return name ? { metadata: { name } } : undefined;
 }
 
 export function isAboutNamespace({ resource }: AdmissionRequest): boolean {

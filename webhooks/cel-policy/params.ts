@@ -1,12 +1,24 @@
-// Finds a policy's parameters in the files.
-import { kinds, matchesSelector, type KubeObject, type Unstructured } from '../../src/sdk.js';
+// Finds a policy's parameters in the files, or else in the cluster.
+import { kinds, LookupError, matchesSelector } from '../../src/sdk.js';
+import type { Cluster, KubeObject, Resource, Unstructured, Watch } from '../../src/sdk.js';
+import { andThen, type Awaitable } from './awaitable.js';
 import { mapAt } from './fields.js';
 import type { Library } from './library.js';
 import type { ParamKind, ParamRef } from './schema.js';
 import type { Path, Source } from './source.js';
+import type { Remark } from './subject.js';
 
 /** The parameters for a request in a namespace, or why there are none. The policy is evaluated once for each. */
-export type FindParams = (namespace: string | undefined) => (KubeObject | undefined)[] | string;
+export type FindParams = (
+  namespace: string | undefined,
+  cluster: Cluster,
+) => Awaitable<(KubeObject | undefined)[] | Remark>;
+
+/** The fields of a `Policy` that give it parameters. */
+interface Params {
+  findParams?: FindParams;
+  paramsWatch?: Watch<KubeObject>;
+}
 
 /** The `paramKind` and `paramRef` of a policy, and where that `paramRef` is written. */
 export interface ParamsWanted {
@@ -14,14 +26,16 @@ export interface ParamsWanted {
   paramRef: ParamRef | undefined;
   source: Source;
   path: Path;
+  /** Set to read the parameters from the cluster if no file holds them. */
+  mayBeInCluster?: boolean;
 }
 
 const namespaceOf = ({ metadata }: KubeObject): string => metadata?.namespace || 'default';
 
-/** Gives `Policy.findParams`. A policy has parameters only if it has both a kind and a reference. */
-export async function readParams(wanted: ParamsWanted, library: Library): Promise<FindParams | undefined> {
-  const { paramKind, paramRef: ref, source, path } = wanted;
-  if (!paramKind || !ref) return undefined;
+/** A policy has parameters only if it has both a kind and a reference. */
+export async function readParams(wanted: ParamsWanted, library: Library): Promise<Params> {
+  const { paramKind, paramRef: ref, source, path, mayBeInCluster } = wanted;
+  if (!paramKind || !ref) return {};
   if (Boolean(ref.name) === Boolean(ref.selector)) source.complain(path, 'give either a name or a selector');
 
   const { apiVersion, kind } = paramKind;
@@ -34,6 +48,11 @@ export async function readParams(wanted: ParamsWanted, library: Library): Promis
   complainOfRepeats(found, source, path);
 
   const candidates = found.map(({ object }) => object);
+  const resource = resourceOf(paramKind, definitions);
+  // With no definition of the kind, its scope is guessed from how it is used.
+  const namespaced = resource
+    ? resource.scope === 'Namespaced'
+    : Boolean(ref.namespace) || candidates.some(({ metadata }) => metadata?.namespace);
   const isThere = candidates.some((object) => !ref.namespace || ref.namespace === namespaceOf(object));
   // Say nothing if a file could not be read, since that file may hold the parameters.
   const isMissing = !isThere && library.errors.size === 0;
@@ -43,12 +62,17 @@ export async function readParams(wanted: ParamsWanted, library: Library): Promis
       path,
       'no file holds its Secret, and "usher manifests" ships none; put the parameters in a ConfigMap',
     );
+  } else if (isMissing && mayBeInCluster && resource) {
+    const namespace = (namespaced && ref.namespace) || undefined;
+    const paramsWatch = { ...resource, namespace, name: ref.name || undefined, labels: ref.selector?.matchLabels };
+    return { findParams: paramFinder(paramsInCluster(paramsWatch, ref), ref, namespaced), paramsWatch };
+  } else if (isMissing && mayBeInCluster) {
+    source.complain(path, `no file holds its ${kind}; add that, or its CRD to have it read from the cluster`);
   } else if (isMissing) {
     const fields = { binding: source.name, ...paramKind, ...(ref.namespace && { namespace: ref.namespace }) };
     library.log.warn(fields, 'no file holds the parameters of a CEL binding, and those in the cluster are not read');
   }
-  const objects = [...candidates, ...definitions.map(({ object }) => object)];
-  return paramFinder(candidates, ref, isNamespaced(paramKind, ref, objects));
+  return { findParams: paramFinder(paramsInFiles(candidates, namespaced), ref, namespaced) };
 }
 
 export function isDefinitionOf(kind: string, object: Unstructured): boolean {
@@ -65,19 +89,30 @@ function complainOfRepeats(params: Source[], source: Source, path: Path): void {
   }
 }
 
-/** Whether the parameters' kind is namespaced. With no definition of it, that is guessed from how it is used. */
-function isNamespaced({ apiVersion, kind }: ParamKind, ref: ParamRef, objects: Unstructured[]): boolean {
-  const group = apiVersion.includes('/') ? apiVersion.split('/')[0] : '';
-  const definitions = objects
-    .filter((object) => object.kind === 'CustomResourceDefinition')
-    .map(({ spec }) => spec as { group?: string; scope?: string; names?: { kind?: string } } | undefined)
-    .map((spec) => ({ group: spec?.group, scope: spec?.scope, kind: spec?.names?.kind }));
-  const known = [...Object.values(kinds), ...definitions].find((each) => each.group === group && each.kind === kind);
-  if (known) return known.scope === 'Namespaced';
-  return Boolean(ref.namespace) || objects.some((object) => object.kind === kind && object.metadata?.namespace);
+/** The resource of the parameters, if it is built in or among the `definitions`. */
+function resourceOf({ apiVersion, kind }: ParamKind, definitions: Source[]): Resource<KubeObject> | undefined {
+  const [version = '', group = ''] = apiVersion.split('/').reverse();
+  const defined = definitions.map(({ spec }) => ({
+    group: mapAt(spec).group,
+    kind,
+    resource: String(mapAt(spec, 'names').plural),
+    scope: mapAt(spec).scope,
+  }));
+  const known = [...Object.values(kinds), ...defined].find((each) => each.group === group && each.kind === kind);
+  if (!known) return undefined;
+  return {
+    group,
+    version,
+    kind,
+    resource: known.resource,
+    scope: known.scope === 'Namespaced' ? 'Namespaced' : 'Cluster',
+  };
 }
 
-function paramFinder(candidates: Unstructured[], ref: ParamRef, namespaced: boolean): FindParams {
+/** Gives the candidates in a namespace, or the cluster-scoped ones. */
+type ParamsIn = (namespace: string | undefined, cluster: Cluster) => Awaitable<KubeObject[] | Remark>;
+
+function paramsInFiles(candidates: Unstructured[], namespaced: boolean): ParamsIn {
   const byNamespace = new Map<string | undefined, KubeObject[]>();
   for (const object of candidates) {
     // An object that names no namespace is in `default`, where kubectl would put it.
@@ -85,15 +120,37 @@ function paramFinder(candidates: Unstructured[], ref: ParamRef, namespaced: bool
     if (!byNamespace.has(namespace)) byNamespace.set(namespace, []);
     byNamespace.get(namespace)!.push({ ...object, metadata: { ...object.metadata, namespace } });
   }
+  return (namespace) => byNamespace.get(namespace) ?? [];
+}
 
-  return (ofRequest) => {
+function paramsInCluster(watch: Watch<KubeObject>, { name, selector }: ParamRef): ParamsIn {
+  return async (namespace, cluster) => {
+    try {
+      const found = name ? [await cluster.get(watch, name, namespace)] : await cluster.list(watch, { namespace });
+      return found
+        .filter((one) => one !== undefined)
+        .filter(({ metadata }) => matchesSelector(selector, metadata?.labels));
+    } catch (error) {
+      if (!(error instanceof LookupError)) throw error;
+      return { type: 'undecided', message: `could not read its parameters: ${error.message}` };
+    }
+  };
+}
+
+const unconfigured = (why: string): Remark => ({ type: 'grave error', message: `failed to configure binding: ${why}` });
+
+function paramFinder(paramsIn: ParamsIn, ref: ParamRef, namespaced: boolean): FindParams {
+  return (ofRequest, cluster) => {
     const namespace = ref.namespace || (namespaced ? ofRequest : undefined);
     if (namespaced && !namespace) {
-      return 'cannot use namespaced paramRef in policy binding that matches cluster-scoped resources';
+      return unconfigured('cannot use namespaced paramRef in policy binding that matches cluster-scoped resources');
     }
-    if (!namespaced && namespace) return 'paramRef.namespace must not be provided for a cluster-scoped `paramKind`';
-    const found = byNamespace.get(namespace) ?? [];
-    if (found.length > 0 || ref.parameterNotFoundAction === 'Allow') return found;
-    return 'no params found for policy binding with `Deny` parameterNotFoundAction';
+    if (!namespaced && namespace) {
+      return unconfigured('paramRef.namespace must not be provided for a cluster-scoped `paramKind`');
+    }
+    return andThen(paramsIn(namespace, cluster), (found) => {
+      if (!Array.isArray(found) || found.length > 0 || ref.parameterNotFoundAction === 'Allow') return found;
+      return unconfigured('no params found for policy binding with `Deny` parameterNotFoundAction');
+    });
   };
 }

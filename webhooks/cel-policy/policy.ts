@@ -38,6 +38,8 @@ export interface Policy {
   program: Program;
   /** Without it, the policy runs once and `params` is null. */
   findParams?: FindParams;
+  /** What `findParams` looks up, if the parameters are in the cluster. */
+  paramsWatch?: Watch<KubeObject>;
   phase: 'validate' | 'mutate';
   /** Runs the policy with one parameter object. A mutating policy edits `subject.context.object`. */
   apply(subject: Subject): Awaitable<Remark[]>;
@@ -47,6 +49,8 @@ export interface Policy {
   failurePolicy: 'Fail' | 'Ignore';
   /** Set if a `grave error` denies whatever the action, as in Kubernetes' own policies. Else it is like any error. */
   graveErrorsDeny?: boolean;
+  /** Set if an `error` counts as a failed validation whatever the `failurePolicy`, as in a ClusterPolicy. */
+  errorsAlwaysFail?: boolean;
   timeoutSeconds?: number;
   /** What a mutating policy sets on its rule, in place of a validating policy's settings. */
   ruleSettings?: Pick<Rule, 'check' | 'once' | 'exact' | 'finalizerUpdates'>;

@@ -21,6 +21,9 @@ const QUOTED_LENGTH = 120;
 /** Kyverno fills `exceptions` from its PolicyExceptions. usher runs none, so the lists are empty. */
 const NO_EXCEPTIONS = fromJson({ allowedImages: [], allowedValues: [] });
 
+/** Finds a use of `namespaceObject` that is not spelt `namespaceObject.metadata.name`. */
+const BEYOND_NAMESPACE_NAME = /namespaceObject(?!\.metadata\.name\b)/;
+
 /** Takes the place of an expression that has a mistake. It fits wherever it is read. */
 const STAND_IN = compile('dyn(null)', { globals: [] });
 
@@ -60,6 +63,8 @@ export class Program {
   /** The globals that any expression reads, and `request.FIELD` for the fields of the request. */
   readonly reads = new Set<string>();
   readonly lookups: PolicyLookups;
+  /** Whether an expression reads more of `namespaceObject` than its name, which the request already tells. */
+  needsNamespace = false;
   readonly #source: Source;
   readonly #options: ProgramOptions;
   readonly #globals = ['object', 'oldObject', 'request', 'namespaceObject'];
@@ -128,6 +133,7 @@ export class Program {
         if (unread) this.#source.complain(...unread);
         this.reads.add(read);
       }
+      this.needsNamespace ||= expression.reads.has('namespaceObject') && BEYOND_NAMESPACE_NAME.test(text);
       const mistake = this.lookups.add(expression);
       if (mistake) this.#source.complain(path, mistake);
       if (makesLookups(expression)) this.#withLookups.push({ path, expression });
@@ -149,15 +155,15 @@ export class Program {
 
   /**
    * Calls `work` with an evaluation for the subject. If an expression has to wait for the cluster, `work` is called
-   * again from its start, so it must change nothing.
+   * again from its start, so it must change nothing. All of these calls spend from one budget.
    */
   run<T>(subject: Subject, work: (evaluation: Evaluation) => T): Awaitable<T> {
-    return this.lookups.run(subject.context, (told) => work(this.#evaluationOf(subject, told)));
+    const budget = new Budget();
+    return this.lookups.run(subject.context, (told) => work(this.#evaluationOf(subject, told, budget)));
   }
 
-  #evaluationOf({ request, namespace, params }: Subject, told: Told): Evaluation {
+  #evaluationOf({ request, namespace, params }: Subject, told: Told, budget: Budget): Evaluation {
     const { reads } = this;
-    const budget = new Budget();
     const results = new Map<string, Value | CelError>();
     const namespaceObject = reads.has('namespaceObject') ? namespaceValue(namespace) : null;
     const globals: Record<string, Value> = {

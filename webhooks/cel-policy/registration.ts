@@ -5,12 +5,7 @@ import { mapAt } from './fields.js';
 import type { Library } from './library.js';
 import type { Policy, PolicyMatch } from './policy.js';
 import { ruleOf } from './rule.js';
-
-/**
- * How many different pairs of selectors are registered. Each pair is a webhook entry of its own, and so one more call
- * for a write. The other policies are registered without their selectors, and apply them inside usher.
- */
-const MAX_SELECTOR_PAIRS = 16;
+import { selectorsToRegister } from './selectors.js';
 
 /** The names of the cluster's custom kinds. */
 const DEFINITIONS: Watch = {
@@ -24,11 +19,8 @@ const DEFINITIONS: Watch = {
 /** The rules for the policies. If a policy names a custom kind, they follow the cluster's definitions. */
 export async function registrationOf(all: Policy[], library: Library): Promise<Pick<Behaviour, 'rules' | 'liveRules'>> {
   const policies = all.filter(({ selection }) => selection.matches.length > 0);
-  const registered = registeredSelectors(policies);
-  const unmatched = policies.map((policy) => {
-    const { namespaceSelector, objectSelector } = policy.selection;
-    return { ...ruleOf(policy), ...(registered.has(selectorsOf(policy)) && { namespaceSelector, objectSelector }) };
-  });
+  const selectors = selectorsToRegister(policies);
+  const unmatched = policies.map((policy, index) => ({ ...ruleOf(policy), ...selectors[index] }));
   const rulesWith = (definitions: KubeObject[]): Rule[] =>
     policies.map((policy, index) => ({ ...unmatched[index], match: matchesOf(policy, definitions) }));
 
@@ -44,17 +36,6 @@ export async function registrationOf(all: Policy[], library: Library): Promise<P
     rules: rulesWith(inFiles),
     liveRules: { watch: DEFINITIONS, rules: (inCluster) => rulesWith([...inFiles, ...inCluster]) },
   };
-}
-
-const selectorsOf = ({ selection }: Policy): string =>
-  JSON.stringify([selection.namespaceSelector, selection.objectSelector]);
-
-/** The pairs of selectors to register. Policies that fail closed go first, since a selector limits their outage. */
-function registeredSelectors(policies: Policy[]): Set<string> {
-  const selecting = policies.filter(({ selection }) => selection.namespaceSelector ?? selection.objectSelector);
-  const closed = selecting.filter(({ action, failurePolicy }) => action === 'violation' && failurePolicy === 'Fail');
-  const pairs = new Set([...closed, ...selecting].map(selectorsOf));
-  return new Set([...pairs].slice(0, MAX_SELECTOR_PAIRS));
 }
 
 function matchesOf({ selection, workloads = [] }: Policy, definitions: KubeObject[]): Match[] {

@@ -1,8 +1,9 @@
 // Makes a rule of usher from a policy.
 import { workloadRequestOf, type AdmissionRequest, type Context, type Finding, type Rule } from '../../src/sdk.js';
+import type { KubeObject } from '../../src/sdk.js';
 import { isControllersUpkeep, withPodObjects, workloadIn } from './autogen.js';
 import { andThen, collectInTurn, type Awaitable } from './awaitable.js';
-import { lookUpNamespace } from './namespaces.js';
+import { lookUpNamespace, namedNamespace } from './namespaces.js';
 import type { Policy } from './policy.js';
 import type { Remark } from './subject.js';
 
@@ -58,16 +59,20 @@ function judge(policy: Policy, received: AdmissionRequest, context: Context): Aw
   return andThen(policy.selection.selects(workload ? asPodRequest(request) : request, context), (isSelected) => {
     if (!isSelected) return [];
     // For a Namespace, `request.namespace` is its own name. Kubernetes looks for its parameters there too.
-    const found = policy.findParams?.(request.namespace) ?? [undefined];
-    if (typeof found === 'string') {
-      return [findingOf(policy, { type: 'grave error', message: `failed to configure binding: ${found}` })];
-    }
-    const lookup = policy.program.reads.has('namespaceObject') ? lookUpNamespace(context) : undefined;
-    const applying = andThen(lookup, (namespace) =>
-      collectInTurn(found, (params) => policy.apply({ context, request, workload, namespace, params })),
-    );
+    const applying = andThen(policy.findParams?.(request.namespace, context.cluster) ?? [undefined], (found) => {
+      if (!Array.isArray(found)) return [found];
+      return andThen(namespaceFor(policy, context), (namespace) =>
+        collectInTurn(found, (params) => policy.apply({ context, request, workload, namespace, params })),
+      );
+    });
     return andThen(applying, (remarks) => remarks.map((remark) => findingOf(policy, remark)));
   });
+}
+
+/** As much of `namespaceObject` as a policy reads. */
+function namespaceFor({ program }: Policy, context: Context): Awaitable<KubeObject | undefined> {
+  if (!program.reads.has('namespaceObject')) return undefined;
+  return program.needsNamespace ? lookUpNamespace(context) : namedNamespace(context);
 }
 
 const POD_KIND = { group: '', version: 'v1', kind: 'Pod' };
@@ -83,8 +88,9 @@ function findingOf(policy: Policy, remark: Remark): Finding {
   return { check: policy.name, message: `${message} (${policy.label})`, severity: severityOf(policy, type), reason };
 }
 
-function severityOf({ action, failurePolicy, graveErrorsDeny }: Policy, type: Remark['type']): Finding['severity'] {
-  if (type === 'failed') return action;
+function severityOf(policy: Policy, type: Remark['type']): Finding['severity'] {
+  const { action, failurePolicy, errorsAlwaysFail, graveErrorsDeny } = policy;
+  if (type === 'failed' || (type === 'error' && errorsAlwaysFail)) return action;
   if (type === 'undecided') return 'failure';
   // An error that the failure policy ignores is still recorded.
   if (type === 'note' || failurePolicy === 'Ignore') return 'audit';

@@ -63,19 +63,34 @@ export const record = (required: Record<string, object>, optional: Record<string
   properties: { ...required, ...optional },
 });
 
+const labelKey = {
+  ...text,
+  pattern: '^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-\\w.]{0,61}[A-Za-z0-9])?$',
+  description: 'a label key, such as example.com/team',
+};
+const labelValue = {
+  ...text,
+  pattern: '^([A-Za-z0-9]([-\\w.]{0,61}[A-Za-z0-9])?)?$',
+  description: 'a label value: up to 63 letters, digits, dashes, dots and underscores',
+};
+
+const matchExpressions = listOf({
+  ...record(
+    { key: labelKey, operator: { enum: ['In', 'NotIn', 'Exists', 'DoesNotExist'] } },
+    { values: listOf(labelValue) },
+  ),
+  if: { properties: { operator: { enum: ['In', 'NotIn'] } } },
+  then: { required: ['values'], properties: { values: { minItems: 1 } } },
+});
+
 export const selector = record(
   {},
-  {
-    matchLabels: { type: 'object', additionalProperties: text },
-    matchExpressions: listOf({
-      ...record(
-        { key: filled, operator: { enum: ['In', 'NotIn', 'Exists', 'DoesNotExist'] } },
-        { values: listOf(text) },
-      ),
-      if: { properties: { operator: { enum: ['In', 'NotIn'] } } },
-      then: { required: ['values'], properties: { values: { minItems: 1 } } },
-    }),
-  },
+  { matchLabels: { type: 'object', propertyNames: labelKey, additionalProperties: labelValue }, matchExpressions },
+);
+/** A selector of a ClusterPolicy, whose `matchLabels` may have wildcards. */
+export const wildcardSelector = record(
+  {},
+  { matchLabels: { type: 'object', additionalProperties: text }, matchExpressions },
 );
 
 const resourceRuleWith = (versions: object): object =>

@@ -9,7 +9,7 @@ export interface Subject {
   request: AdmissionRequest;
   /** Set if the request is about one of `Policy.workloads`. */
   workload?: Workload;
-  /** Set only if an expression reads `namespaceObject`. */
+  /** Set only if an expression reads `namespaceObject`. It may have nothing but its name. */
   namespace?: KubeObject;
   params?: KubeObject;
 }

@@ -2,8 +2,9 @@
 import { shorten, type Finding } from '../../src/sdk.js';
 import type { Expression } from '../../src/cel/compile.js';
 import { CelError } from '../../src/cel/errors.js';
+import { withUid } from './lookups.js';
 import type { Policy } from './policy.js';
-import type { Remark } from './subject.js';
+import type { Remark, Subject } from './subject.js';
 import { MAX_MESSAGE_BYTES, remarkTypeOf, type Evaluation, type Program } from './program.js';
 import type { Validations } from './schema.js';
 import type { Path } from './source.js';
@@ -65,7 +66,20 @@ export function compileValidations(
     }
     return remarks;
   }
-  return (subject) => program.run(subject, validate);
+  return (subject) => program.run(program.lookups.exist ? withUids(subject) : subject, validate);
+}
+
+/** A subject whose objects have their uid, as they always do when a cluster calls a validator. */
+function withUids(subject: Subject): Subject {
+  const { request, workload } = subject;
+  // A Pod template has no uid in a cluster either.
+  if (workload || !request.object?.metadata || request.object.metadata.uid) return subject;
+  const oldObject = withUid(request.oldObject);
+  const object = withUid({
+    ...request.object,
+    metadata: { ...request.object.metadata, uid: oldObject?.metadata?.uid },
+  });
+  return { ...subject, request: { ...request, object, oldObject } };
 }
 
 /** The result of the `messageExpression`, or else the `message`. */

@@ -340,6 +340,55 @@ describe('a ClusterPolicy', () => {
     ]);
   });
 
+  test('reads parameters from the cluster if no file holds them', async () => {
+    const limits = (namespace, most) => ({
+      apiVersion: 'v1',
+      kind: 'ConfigMap',
+      metadata: { name: 'limits', namespace, labels: { a: 'b' } },
+      data: { most },
+    });
+    const objects = [limits('shop', '0'), limits('bank', '1')];
+    const policyWith = (paramRef, paramKind = { apiVersion: 'v1', kind: 'ConfigMap' }) =>
+      clusterPolicy({
+        cel: { paramKind, paramRef, expressions: [{ expression: "params.data.most != '0'", message: 'full' }] },
+      });
+    const denialsOf = async (paramRef, world = { objects }) =>
+      (await (await engineOn([policyWith(paramRef)], world)).validate(podRequest())).denials;
+
+    expect(await denialsOf({ name: 'limits' })).toEqual(['cel-policy: full (policy p, rule r)']);
+    expect(await denialsOf({ selector: { matchLabels: { a: 'b' } } })).toEqual(['cel-policy: full (policy p, rule r)']);
+    expect(await denialsOf({ name: 'limits', namespace: 'bank' })).toEqual([]);
+    expect(await denialsOf({ name: 'other' })).toEqual([expect.stringContaining('no params found')]);
+    expect(await denialsOf({ name: 'limits', parameterNotFoundAction: 'Allow' }, { lookupError: 'no answer' })).toEqual(
+      [expect.stringMatching(/could not read its parameters: .*no answer.*policy p/)],
+    );
+
+    const { registry } = await engineOn([policyWith({ name: 'limits', namespace: 'bank' })]);
+    expect(registry.handlers[0].behaviour.watches).toMatchObject([
+      { resource: 'configmaps', name: 'limits', namespace: 'bank' },
+    ]);
+    await expect(
+      engineOn([policyWith({ name: 'a' }, { apiVersion: 'example.com/v1', kind: 'Limit' })]),
+    ).rejects.toThrow('no file holds its Limit');
+  });
+
+  test('counts an error in an expression as a violation, even under failurePolicy Ignore', async () => {
+    const policy = clusterPolicy(
+      { cel: { expressions: [{ expression: 'object.spec.absent' }] } },
+      { failurePolicy: 'Ignore' },
+    );
+    expect(await effectsOf([policy], podRequest())).toEqual(['deny']);
+  });
+
+  test("needs no lookup for its Namespace's name", async () => {
+    const policy = clusterPolicy({
+      cel: { expressions: [{ expression: "namespaceObject.metadata.name != 'shop'", message: 'no' }] },
+    });
+    const { registry, validate } = await engineOn([policy], { lookupError: 'no answer' });
+    expect((await validate(podRequest())).denials).toEqual(['cel-policy: no (policy p, rule r)']);
+    expect(registry.handlers[0].behaviour.watches).toEqual([]);
+  });
+
   test('as a Policy sees only its namespace', async () => {
     const policy = clusterPolicy({}, {}, { namespace: 'shop' }, 'Policy');
     expect(await effectsOf([policy], podRequest(HOST_PID))).toEqual(['deny']);

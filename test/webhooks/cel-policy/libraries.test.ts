@@ -29,6 +29,11 @@ const UNSUPPORTED = [
   [clusterPolicy({ preconditions: { all: [{ key: 'a' }] } }), 'spec.rules[0].preconditions: '],
   [clusterPolicy({ match: { resources: { names: ['a'] } } }), 'spec.rules[0].match: a block names no kinds'],
   [clusterPolicy({ exlude: {} }), 'spec.rules[0].exlude: unknown key; did you mean "exclude"?'],
+  [clusterPolicy({}, {}, { namespace: 'kube-system' }, 'Policy'), 'spec: selects only kube-system, which usher skips'],
+  [
+    validatingPolicy({ matchConstraints: { resourceRules: [ON_PODS], objectSelector: { matchLabels: { a: 'b*' } } } }),
+    'objectSelector.matchLabels.a: is "b*"; it must be a label value',
+  ],
   [validatingPolicy({ newSetting: true }), 'spec.newSetting: unknown key'],
   [validatingPolicy({ evaluation: { mode: 'JSON' } }), 'spec.evaluation.mode: is JSON'],
   [validatingPolicy({ validations: [{ expression: "http.Get('a').ok" }] }), "does not support Kyverno's http.Get()"],
@@ -159,6 +164,63 @@ test('250 policies share a few webhook entries, and each keeps its own scope', a
   const { reports } = await validate(podRequest({ hostPID: true }, { namespace: 'team-248' }));
   expect(reports.map(({ check }) => check).filter((check) => check.slice(1) % 2 === 0)).toEqual(['p248']);
   expect(reports).toHaveLength(126);
+});
+
+test('however many selectors there are, no policy is skipped and none fails closed beyond its own', async () => {
+  const objects = Array.from({ length: 60 }, (_, index) => {
+    const matchConstraints = { resourceRules: [ON_PODS], objectSelector: { matchLabels: { team: `t${index}` } } };
+    return validatingPolicy(
+      { matchConstraints, validationActions: [index % 2 ? 'Audit' : 'Deny'] },
+      { name: `p${index}` },
+    );
+  });
+  const { registry, validate } = await engineOn(objects);
+  const { rules } = registry.handlers[0].behaviour;
+  const closed = rules.filter(({ failurePolicy }) => failurePolicy === 'Fail');
+  expect(closed.map(({ objectSelector }) => objectSelector)).toEqual(
+    objects.filter((_, index) => index % 2 === 0).map(({ spec }) => spec.matchConstraints.objectSelector),
+  );
+  expect(rules.filter(({ objectSelector }) => objectSelector)).toHaveLength(30 + 16);
+  for (const index of objects.keys()) {
+    const { reports } = await validate(podRequest({ hostPID: true }, { labels: { team: `t${index}` } }));
+    expect(reports.map(({ check }) => check)).toEqual([`p${index}`]);
+  }
+});
+
+test('namespaced policies share an entry only if they are for the same writes', async () => {
+  const inNamespace = (namespace, resources) =>
+    validatingPolicy(
+      { matchConstraints: { resourceRules: [{ ...ON_PODS, resources }] } },
+      { namespace },
+      'NamespacedValidatingPolicy',
+    );
+  const { registry } = await engineOn([
+    inNamespace('a', ['pods']),
+    inNamespace('b', ['secrets']),
+    inNamespace('c', ['pods']),
+  ]);
+  const names = registry.handlers[0].behaviour.rules.map(
+    ({ namespaceSelector }) => namespaceSelector.matchExpressions[0].values,
+  );
+  expect(names).toEqual([['a', 'c'], ['b'], ['a', 'c']]);
+});
+
+test('a policy for kube-system runs once the handler includes that', async () => {
+  const policy = clusterPolicy({}, {}, { namespace: 'kube-system' }, 'Policy');
+  const { validate } = await engineOn([policy], { entry: { includeNamespaces: ['kube-system'] } });
+  expect((await validate(podRequest({ hostPID: true }, { namespace: 'kube-system' }))).allowed).toBe(false);
+});
+
+test('an answer names each policy, although its warnings and its audit annotation are cut', async () => {
+  const names = Array.from({ length: 60 }, (_, index) => `policy-number-${index}`);
+  const validations = [{ expression: 'false', message: 'long '.repeat(60) }];
+  const policyOf = (name, index) =>
+    validatingPolicy({ validations, validationActions: [index ? 'Audit' : 'Warn'] }, { name });
+  const { response } = await (await engineOn(names.map(policyOf))).validate(podRequest());
+  expect(response.warnings).toEqual([expect.stringMatching(/^.{237}… \(policy-number-0\)$/)]);
+  const annotation = response.auditAnnotations['cel-policy'];
+  expect(annotation).toHaveLength(4096);
+  expect(annotation.split('all checks with findings: ')[1].split(', ').sort()).toEqual(names.sort());
 });
 
 test("usher check reads Gatekeeper's fixtures: a short review, and a Pod with only ephemeral containers", async () => {

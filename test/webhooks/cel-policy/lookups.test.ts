@@ -265,3 +265,29 @@ describe('usher check', () => {
     expect(await verdictOn(bound({ validations }))).toBe('unknown');
   });
 });
+
+test('the evaluations that wait for lookups share one budget', async () => {
+  // Each turn costs some 28,000 steps, so one evaluation fits an expression's budget, and thirty do not fit a policy's.
+  const spec = { turns: Array.from({ length: 30 }, (_, index) => `n${index}`), text: 'a'.repeat(280_000) };
+  const turn = "!object.spec.text.contains('b') && resource.Get('v1', 'configmaps', 'shop', name).data.orValue(true)";
+  const validations = [`object.spec.turns.all(name, ${turn})`];
+  const { denials, lookedUp } = await judged({ validations }, { request: podRequest(spec) });
+  expect(denials).toEqual([expect.stringContaining('a policy may take 10,000,000 steps')]);
+  expect(lookedUp.length).toBeLessThan(30);
+});
+
+test('objects from files have a uid, by which a policy tells the reviewed one from others', async () => {
+  const others = "resource.List('v1', 'configmaps', '').items.filter(one, one.metadata.uid != object.metadata.uid)";
+  const { registry } = await engineOn([
+    kyvernoPolicyOf('p', {
+      matchConstraints: { resourceRules: [resourceRule('configmaps')] },
+      validations: [{ expression: 'false', messageExpression: `${others}.map(one, one.data.pods).join(' ')` }],
+    }),
+  ]);
+  const [limits, more, ofBank] = OBJECTS;
+  const objects = [{ ...limits, metadata: { ...limits.metadata, uid: 'real' } }, more, ofBank];
+  const inputs = [limits, more].map((manifest) => ({ manifest, file: 'a.yaml', lineOf: () => 1 }));
+  const options = { stored: objects, operation: 'UPDATE', namespace: 'shop', userInfo: callerOf() };
+  const results = await checkAll(registry, inputs, options);
+  expect(results.map(({ reports }) => reports[0].message)).toEqual(['9 4 (policy p)', '9 3 (policy p)']);
+});

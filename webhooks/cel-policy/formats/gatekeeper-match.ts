@@ -1,7 +1,7 @@
 // The `match` of a Gatekeeper constraint.
 import { matchesSelector, type AdmissionRequest, type LabelSelector, type Operation } from '../../../src/sdk.js';
 import { allOf, isEmpty } from '../matching.js';
-import { isAboutNamespace, matchesNamespace, NAME_LABEL, watchesFor } from '../namespaces.js';
+import { isAboutNamespace, isNamespaceName, matchesNamespace, NAME_LABEL, watchesFor } from '../namespaces.js';
 import type { Selection } from '../policy.js';
 import { listOf, record, selector, text } from '../schema.js';
 import { fitsAny, fitsWildcard, hasWildcard } from '../wildcards.js';
@@ -78,11 +78,8 @@ export function selectionOfConstraint(match: ConstraintMatch, operations: Operat
     operations: operations ?? (connects ? ['CREATE', 'UPDATE', 'CONNECT'] : ['CREATE', 'UPDATE']),
     namespaceSelector: allOf([
       namespaceSelector,
-      byName('In', namespaces.some(hasWildcard) ? [] : namespaces),
-      byName(
-        'NotIn',
-        excludedNamespaces.filter((one) => !hasWildcard(one)),
-      ),
+      byName('In', namespaces.some(hasWildcard) ? [] : namespaces.filter(isNamespaceName)),
+      byName('NotIn', excludedNamespaces.filter(isNamespaceName)),
     ]),
     objectSelector: isEmpty(labelSelector) ? undefined : labelSelector,
     watches: watchesFor([namespaceSelector]),

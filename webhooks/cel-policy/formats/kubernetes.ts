@@ -76,7 +76,7 @@ export function boundFormat<Spec extends PolicySpec, Binding extends BindingSpec
         sources: [source, binding],
         selection: selectionOf(matchConstraints, matchResources),
         program,
-        findParams: await readParams({ paramKind, paramRef, source: binding, path: ['spec', 'paramRef'] }, library),
+        ...(await readParams({ paramKind, paramRef, source: binding, path: ['spec', 'paramRef'] }, library)),
         phase: bound.phase,
         apply,
         action,

@@ -55,12 +55,12 @@ export interface ClusterPolicySpec {
   webhookConfiguration?: WebhookSettings;
 }
 
-const { record, listOf, filled, text, selector, objectWith } = schema;
+const { record, listOf, filled, text, wildcardSelector, objectWith } = schema;
 const { matchConditions, variables, failurePolicy, validations, auditAnnotations } = schema;
 const { paramKind, paramRefFields, parameterNotFoundAction } = schema;
 const flag = { type: 'boolean' };
 const action = { enum: ['Enforce', 'Audit', 'enforce', 'audit'] };
-const overrides = listOf(record({ action }, { namespaces: listOf(text), namespaceSelector: selector }));
+const overrides = listOf(record({ action }, { namespaces: listOf(text), namespaceSelector: wildcardSelector }));
 const anything = (...keys: string[]): Record<string, object> => Object.fromEntries(keys.map((key) => [key, {}]));
 
 /** The kinds of rule that cannot run, and the parts of a rule, each with what to do about it. */

@@ -70,10 +70,11 @@ async function readRule(
     admissionOnly: spec.background === false,
     allowsExisting: validate.allowExistingViolations !== false,
     program,
-    findParams: await readParams({ paramKind, paramRef, source, path: [...inCel, 'paramRef'] }, library),
+    ...(await readParams({ paramKind, paramRef, source, path: [...inCel, 'paramRef'], mayBeInCluster: true }, library)),
     phase: 'validate',
     apply,
     failurePolicy: webhook.failurePolicy ?? spec.failurePolicy ?? 'Fail',
+    errorsAlwaysFail: true,
     timeoutSeconds: webhook.timeoutSeconds ?? spec.webhookTimeoutSeconds,
   } satisfies Partial<Policy>;
 

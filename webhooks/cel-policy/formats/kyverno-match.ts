@@ -3,10 +3,17 @@ import { matchesSelector, type AdmissionRequest, type Context, type KubeObject }
 import type { LabelSelector, Operation } from '../../../src/sdk.js';
 import { andThen, type Awaitable } from '../awaitable.js';
 import { allOf, OPERATIONS } from '../matching.js';
-import { isAboutNamespace, NAME_LABEL, namespaceLabelsFor, watchesFor, type Labels } from '../namespaces.js';
+import {
+  isAboutNamespace,
+  isNamespaceName,
+  NAME_LABEL,
+  namespaceLabelsFor,
+  watchesFor,
+  type Labels,
+} from '../namespaces.js';
 import type { Selection } from '../policy.js';
-import { filled, listOf, record, selector, text } from '../schema.js';
-import { fitsAny, fitsWildcard, hasWildcard } from '../wildcards.js';
+import { filled, listOf, record, text, wildcardSelector } from '../schema.js';
+import { fitsAny, fitsWildcard } from '../wildcards.js';
 import { kindTestOf, matchOf, withPodSubresources, type KindSelector } from './kind-selectors.js';
 import { isSubject, ROLE_WATCHES, rolesOfCaller, type RbacSubject, type Roles } from './kyverno-roles.js';
 
@@ -43,8 +50,8 @@ const blockFields = {
       names: listOf(text),
       namespaces: listOf(text),
       annotations: { type: 'object', additionalProperties: text },
-      selector,
-      namespaceSelector: selector,
+      selector: wildcardSelector,
+      namespaceSelector: wildcardSelector,
     },
   ),
   subjects: listOf(
@@ -149,7 +156,7 @@ function testOf(one: Filter = {}): Test {
 function excludedNamespaces(exclude: Filter = {}): string[] {
   if (needsAll(exclude)) return [];
   const byNamespaceAlone = blocksOf(exclude).filter((block) => testsOf(block).length === 1);
-  return byNamespaceAlone.flatMap(({ resources }) => resources?.namespaces ?? []).filter((name) => !hasWildcard(name));
+  return byNamespaceAlone.flatMap(({ resources }) => resources?.namespaces ?? []).filter(isNamespaceName);
 }
 
 export interface RuleFilters {
