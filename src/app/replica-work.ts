@@ -109,7 +109,7 @@ export class ReplicaWork {
         log.error({ handler, reason: reasonOf(error), stack: framesOf(error) }, 'the listener of a watch failed');
       }
     };
-    new ChangeFeed(tell, signal).follow(view);
+    new ChangeFeed(tell, signal).follow(view, log);
     return stream.hasLoaded ? undefined : failure;
   }
 }

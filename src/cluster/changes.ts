@@ -1,12 +1,17 @@
 import { stringifyJson } from '../base/json.js';
+import type { ObjectKey } from '../contract/cluster.js';
+import type { Log } from '../contract/context.js';
 import type { Change } from '../contract/controller.js';
 import type { KubeObject } from '../kube/objects.js';
+import { resourceName } from '../kube/resource.js';
 import { keyOf, type View } from './view.js';
 
 /** How many objects may have a call under way. The others wait for their turn. */
 const MAX_BUSY_OBJECTS = 1000;
 /** How much JSON the calls may hold that began while their object had one under way. Each keeps a version alive. */
 const MAX_OVERLAPPING_BYTES = 16 * 2 ** 20;
+/** The least time between two warnings that changes are merged. */
+const WARNING_GAP_MILLISECONDS = 60_000;
 
 /** The changes to one object that have not been passed on, as one. */
 interface Waiting {
@@ -27,6 +32,7 @@ export class ChangeFeed {
   readonly #calls = new Map<string, number>();
   #overlappingBytes = 0;
   #isDrainDue = false;
+  #warnedAt = -Infinity;
 
   /** `call` must not reject. */
   constructor(
@@ -38,9 +44,18 @@ export class ChangeFeed {
     return this.#waiting.size;
   }
 
-  follow(view: View): void {
+  follow(view: View, log: Log): void {
     for (const object of view.list()) this.#add(keyOf(object.metadata), undefined, object);
-    view.listen((key, before, after) => this.#add(keyOf(key), before, after), this.signal);
+    view.listen((key, before, after) => {
+      if (this.#waiting.has(keyOf(key))) this.#warnOfMerging(log, { resource: resourceName(view.watch), ...key });
+      this.#add(keyOf(key), before, after);
+    }, this.signal);
+  }
+
+  #warnOfMerging(log: Log, { resource, namespace, name }: ObjectKey & { resource: string }): void {
+    if (performance.now() < this.#warnedAt + WARNING_GAP_MILLISECONDS) return;
+    this.#warnedAt = performance.now();
+    log.warn({ resource, namespace, name }, 'changes come faster than a handler takes them, so some are merged');
   }
 
   #add(key: string, previous: KubeObject | undefined, after: KubeObject | undefined): void {

@@ -79,7 +79,7 @@ export class Reconciler {
     signal.addEventListener('abort', () => clearInterval(timer));
 
     const view = controller.for && cache.of(controller.for).view;
-    if (view && controller.eachChange) return this.#changes.follow(view);
+    if (view && controller.eachChange) return this.#changes.follow(view, this.leadership.log);
     view?.listen((key) => queue.add(keyOf(key)), signal);
     this.resync();
   }

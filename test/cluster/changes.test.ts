@@ -18,17 +18,18 @@ function heldFeed(existing = []) {
     calls.push(`${type} ${metadata.uid} ${metadata.resourceVersion}`);
     return new Promise((resolve) => held.push(resolve));
   };
-  new ChangeFeed(call, stopping.signal).follow(view);
+  const warnings = [];
+  new ChangeFeed(call, stopping.signal).follow(view, { warn: (fields) => warnings.push(fields) });
   const release = async () => {
     for (const resolve of held.splice(0)) resolve();
     await nextTurn();
     await nextTurn();
   };
-  return { view, calls, release, stopping };
+  return { view, calls, release, stopping, warnings };
 }
 
 test('each change is passed on in order, while earlier calls are still under way', () => {
-  const { view, calls } = heldFeed([version('a', 1)]);
+  const { view, calls, warnings } = heldFeed([version('a', 1)]);
   view.put(version('b', 2));
   view.put(version('a', 3));
   view.put(version('a', 4));
@@ -38,15 +39,17 @@ test('each change is passed on in order, while earlier calls are still under way
     ...['ADDED a 1', 'ADDED b 2', 'MODIFIED a 3', 'MODIFIED a 4', 'DELETED a 4'],
     ...['DELETED b 2', 'ADDED new-b 6'],
   ]);
+  expect(warnings).toEqual([]);
 });
 
-test('a flood of changes to one object is merged past 16 MiB, and holds up no other object', async () => {
-  const { view, calls, release } = heldFeed();
+test('a flood of changes to one object is merged past 16 MiB with a warning, and holds up no other', async () => {
+  const { view, calls, release, warnings } = heldFeed();
   for (let count = 1; count <= 40; count++) view.put(version('big', count, { text: 'x'.repeat(2 ** 20) }));
   view.put(version('other', 41));
   expect(calls.slice(16)).toEqual(['MODIFIED big 17', 'ADDED other 41']);
   await release();
   expect(calls.slice(18)).toEqual(['MODIFIED big 40']);
+  expect(warnings).toEqual([{ resource: 'configmaps', namespace: 'shop', name: 'big' }]);
 });
 
 test('past 1,000 busy objects the rest wait, and one that came and went meanwhile is left out', async () => {

@@ -66,7 +66,7 @@ export class QueryWatcher {
     const view = this.#listed?.view ?? new View({ ...this.#watch, optional: true });
     if (!this.#listed) {
       const scope = { link: this.#scope!.link, review, isOver: true };
-      new ChangeFeed((change) => this.#pass(change, scope, review.log), this.#closing.signal).follow(view);
+      new ChangeFeed((change) => this.#pass(change, scope, review.log), this.#closing.signal).follow(view, review.log);
     }
     const listing = review.cluster.list(view.watch).then(
       (objects) => {
