@@ -9,6 +9,7 @@ import { AJV_OPTIONS, precompiledFileOf } from '../dist/src/base/validators.js';
 import { ENTRY_SCHEMAS } from '../dist/src/cluster/contexts.js';
 import { INSTALL_SCHEMA } from '../dist/src/config/suggestions.js';
 import { NO_OPTIONS } from '../dist/src/config/setup.js';
+import { MODULE_OPTIONS } from '../dist/src/pepr/runtime/index.js';
 import { MODULE_SCHEMA } from '../dist/src/pepr/settings.js';
 import { builtIns } from '../dist/webhooks/index.js';
 
@@ -18,6 +19,7 @@ const schemas = [
   ...handlers.flatMap(({ options }) => options ?? []),
   ...Object.values(ENTRY_SCHEMAS),
   INSTALL_SCHEMA,
+  MODULE_OPTIONS,
   MODULE_SCHEMA,
   NO_OPTIONS,
 ];
