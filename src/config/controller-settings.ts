@@ -52,8 +52,13 @@ function problemsOfHandler(
   return problems;
 }
 
+/** Whether a selector would seem to limit a controller, and cannot. One that asks for every namespace knows that. */
+export function escapesSelectors(controller: Controller): boolean {
+  return !controller.for && controller.includeNamespaces !== '*';
+}
+
 function whyNoObjects(controllers: Controller[]): string | undefined {
-  const keyless = controllers.find((controller) => !controller.for);
+  const keyless = controllers.find(escapesSelectors);
   return keyless && `cannot limit the controller ${keyless.name}, which has no "for"; give it one, or remove this`;
 }
 

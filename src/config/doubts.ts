@@ -3,6 +3,7 @@ import { judgesPodTemplates, type Registry } from '../admission/registry.js';
 import { groupBy } from '../base/maps.js';
 import { suggest, type Problem } from '../base/schema.js';
 import type { Handler } from '../contract/handler.js';
+import { escapesSelectors } from './controller-settings.js';
 import { kinds } from '../kube/kinds.js';
 
 /**
@@ -62,7 +63,7 @@ function* idleWorkloadSettings({ handlers, groups }: Registry): Generator<Proble
  */
 function* unlimitedControllers({ handlers }: Registry): Generator<Problem> {
   for (const { key, behaviour, entrySettings } of handlers) {
-    const keyless = behaviour.controllers?.find((controller) => !controller.for);
+    const keyless = behaviour.controllers?.find(escapesSelectors);
     if (!keyless || behaviour.liveRules) continue;
     const message = `limits only the rules, since the controller ${keyless.name} has no "for"; give it one`;
     if (entrySettings.namespaceSelector) yield { path: [key, 'namespaceSelector'], message };

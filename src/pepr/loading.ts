@@ -3,7 +3,7 @@ import { setImmediate, setTimeout } from 'node:timers/promises';
 import type { Handler } from '../contract/handler.js';
 import { Capability } from './capability.js';
 import type { PeprModule } from './module.js';
-import { mentionsStore } from './runtime/index.js';
+import { storesMentionedIn } from './runtime/index.js';
 import { Link, runIn, type Load } from './scope.js';
 
 const POLL_MILLISECONDS = 10;
@@ -30,8 +30,8 @@ export async function loadPepr(
   evaluate: () => Promise<Exports>,
 ): Promise<{ handlers: Handler[]; exports: Exports }> {
   const isModule = /\b(new|extends) [\w.]*PeprModule/.test(code);
-  const usesStore = mentionsStore(code);
-  const load: Load = { isModule, usesStore, link: new Link(), held: [], assumed: [], modules: [], warnings: [] };
+  const stores = storesMentionedIn(code);
+  const load: Load = { isModule, stores, link: new Link(), held: [], assumed: [], modules: [], warnings: [] };
   let exports: Exports | undefined;
   const evaluating = runIn({ link: load.link, load }, evaluate).then((all) => (exports = all));
 

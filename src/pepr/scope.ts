@@ -6,6 +6,7 @@ import { promiseHooks } from 'node:v8';
 import type { Context } from '../contract/context.js';
 import type { ReconcileContext, ReplicaContext } from '../contract/controller.js';
 import type { KubeObject } from '../kube/objects.js';
+import type { Purpose } from './runtime/store/object.js';
 
 /** Leads from one handler to the replica that it runs on. Commands such as `usher check` never connect it. */
 export class Link {
@@ -38,8 +39,8 @@ export interface Load {
   isModule: boolean;
   /** The link of the top-level code. It leads to the replica of the first capability that is started. */
   link: Link;
-  /** Whether the code seems to use a Store, perhaps only inside a function. */
-  usesStore: boolean;
+  /** The Stores that the code seems to use, perhaps only inside a function. */
+  stores: Purpose[];
   held: HeldCall[];
   /** The writes whose callers have gone on already, in order. */
   assumed: (() => Promise<unknown>)[];

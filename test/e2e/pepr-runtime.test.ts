@@ -23,10 +23,11 @@ for (const capability of [main, tried]) {
       await capability.Store.setItemAndWait(name, phase);
       say(phase + ' ' + name + ' ' + capability.Store.getItem(name));
     })
-    .Finalize(({ metadata: { name } }) => {
+    .Finalize(async ({ metadata: { name } }) => {
       say('finalize ' + name);
+      if (name === 'outage') await sleep(2000);
+      if (name === 'outage') await K8s(a.ConfigMap).Apply({ metadata: { name: 'cleaned-up', namespace: 'shop' } });
       if (name === 'throws') throw new Error('no luck');
-      return capability === main;
     });
 }
 
@@ -46,7 +47,7 @@ main.When(a.ConfigMap).IsCreated().WithLabel('script').Validate(async (request) 
 });
 
 main.When(a.Secret).IsCreated().Validate((request) => request.Deny('stored: ' + main.Store.getItem('old/key')));
-main.OnSchedule({ name: 'often', every: 0.005, unit: 'minutes', run: () => say('tick') });
+main.Store.onReady(() => main.OnSchedule({ name: 'often', every: 0.005, unit: 'minutes', run: () => say('tick') }));
 
 // The entry in usher.yaml wins over this.
 const alwaysIgnore = { namespaces: ['shop'] };
@@ -65,6 +66,8 @@ const stored = async () => (await read('pepr-demo-store', STORE, 'data'))?.data 
 const create = (name, label, metadata, data) =>
   writes.create(kinds.ConfigMap, { metadata: { ...key(name), labels: { [label]: '' }, ...metadata }, data });
 const saidBy = (server) => () => server.logs().flatMap(({ what }) => what ?? []);
+const whyWaiting = (name) =>
+  leader.logs().flatMap((line) => (line.name === name && line.msg.includes('keeps') ? line.reason : []));
 
 beforeAll(async () => {
   cluster = await startCluster();
@@ -76,7 +79,7 @@ beforeAll(async () => {
   leader = await cluster.install({
     config: {
       handlers: { './pepr.ts': { options: { storeNamespace: 'data' }, includeNamespaces: ['shop'] } },
-      exceptions: [{ handler: 'main', names: ['excused'], namespaces: ['shop'], reason: 'a test' }],
+      exceptions: [{ handler: 'main', names: ['excused', 'both'], namespaces: ['shop'], reason: 'a test' }],
     },
     files: { 'pepr.ts': MODULE },
     env: { USHER_MODE_TRIED: 'audit' },
@@ -124,15 +127,40 @@ test("an object that left the filters or the scope is released with no action, b
   expect(saidBy(leader)().filter((line) => /excused|foreign|finalize (unlabelled|shared)/.test(line))).toEqual([]);
 });
 
-test('a capability in audit mode writes nothing, gives no finalizer and keeps none', async () => {
+test('an exception for one capability does not release an object that the Finalize of another selects', async () => {
+  await create('both', 'main', { finalizers: [FINALIZER], labels: { main: '', tried: '' } });
+  await writes.delete(kinds.ConfigMap, key('both'));
+  await expect.poll(() => whyWaiting('both')).toEqual(['the handler does not enforce']);
+  // Changes are passed on in order, so once this one is released, the first has had its turn.
+  await create('after-both', 'main');
+  await writes.delete(kinds.ConfigMap, key('after-both'));
+  await expect.poll(() => read('after-both')).toBeUndefined();
+  expect((await read('both')).metadata.finalizers).toEqual([FINALIZER]);
+});
+
+test('an object outside the scope is left to Pepr while that is installed', async () => {
+  await writes.create(kinds.MutatingWebhookConfiguration, { metadata: { name: 'pepr-demo' } });
+  await create('excused', 'main', { finalizers: [FINALIZER], annotations: { 'demo.pepr.dev/main': 'succeeded' } });
+  await writes.delete(kinds.ConfigMap, key('excused'));
+  await expect.poll(() => whyWaiting('excused')).toEqual(['it is left to Pepr while the webhooks pepr-demo exist']);
+  expect((await read('excused')).metadata.finalizers).toEqual([FINALIZER]);
+
+  await writes.delete(kinds.MutatingWebhookConfiguration, { name: 'pepr-demo' });
+  await writes.patch(kinds.ConfigMap, key('excused'), { data: { look: 'again' } });
+  await expect.poll(() => read('excused')).toBeUndefined();
+});
+
+test('a capability in audit mode writes nothing, and neither gives nor removes a finalizer', async () => {
   expect((await create('trial', 'tried')).metadata.finalizers).toBeUndefined();
   await expect.poll(saidBy(leader)).toContain('ADDED trial ADDED');
   expect(await read('copy-of-trial')).toBeUndefined();
   expect(Object.keys(await stored()).filter((name) => name.startsWith('tried'))).toEqual([]);
 
-  await create('from-before', 'tried', { finalizers: [FINALIZER] });
-  await writes.delete(kinds.ConfigMap, key('from-before'));
-  await expect.poll(() => read('from-before')).toBeUndefined();
+  await create('of-pepr', 'tried', { finalizers: [FINALIZER] });
+  await writes.delete(kinds.ConfigMap, key('of-pepr'));
+  await expect.poll(() => whyWaiting('of-pepr')).toEqual(['the handler does not enforce']);
+  expect((await read('of-pepr')).metadata.finalizers).toEqual([FINALIZER]);
+  expect(saidBy(leader)()).not.toContain('finalize of-pepr');
 });
 
 test('Reconcile takes each change of a queue in turn, and goes on after a throw', async () => {
@@ -178,18 +206,23 @@ test("an audit reads the Store, and a server that starts renames an older Pepr's
   expect(await stored()).not.toHaveProperty(['main-old/key']);
 });
 
-test('what a watch only tried during an override is done when that ends', async () => {
+test('what a watch only tried during an override, and a Finalize that waited, are done when that ends', async () => {
   const override = async (...flags) => {
     const { code, stderr } = await usher(['override', 'main', ...flags, `--kubeconfig=${cluster.kubeconfig}`]);
     expect(code, stderr).toBe(0);
   };
+  await create('waits', 'main');
   await override('--mode=warn', '--for=1h', '--reason=a test');
   await create('late', 'main');
   await expect.poll(saidBy(leader)).toContain('ADDED late ADDED');
   expect(await read('copy-of-late')).toBeUndefined();
   expect(await stored()).not.toHaveProperty('main-v2-late');
+  await writes.delete(kinds.ConfigMap, key('waits'));
+  await expect.poll(() => whyWaiting('waits')).toEqual(['the handler does not enforce']);
 
   await override('--clear');
+  await expect.poll(() => read('waits')).toBeUndefined();
+  expect(saidBy(leader)()).toContain('finalize waits');
   await expect.poll(stored).toHaveProperty('main-v2-late');
   expect(await read('copy-of-late')).toBeDefined();
 });
@@ -199,4 +232,16 @@ test('watches and schedules run on the leader alone, and move with the Lease', a
   expect(saidBy(follower)()).toEqual([]);
   await leader.stop();
   await expect.poll(saidBy(follower)).toEqual(expect.arrayContaining(['tick', 'begin x3', 'ADDED trial ADDED']));
+});
+
+test('a Finalize that an outage of the API server cuts short runs again', async () => {
+  // The registered replica has stopped, so its webhooks must go.
+  await cluster.kubectl('delete mutatingwebhookconfigurations,validatingwebhookconfigurations --all');
+  await create('outage', 'main', { finalizers: [FINALIZER] });
+  await writes.delete(kinds.ConfigMap, key('outage'));
+  await expect.poll(saidBy(follower)).toContain('finalize outage');
+  const hasFailed = () => follower.logs().some(({ action, name }) => action === 'Finalize' && name === 'outage');
+  await cluster.restartApiServer(() => expect.poll(hasFailed).toBe(true));
+  await expect.poll(() => read('outage'), { timeout: 40_000 }).toBeUndefined();
+  expect(await read('cleaned-up')).toBeDefined();
 });

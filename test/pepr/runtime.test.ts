@@ -2,6 +2,7 @@
 import { describe, expect, test } from 'vitest';
 import { keptObjectsOf } from '../../src/admission/registry.js';
 import { a, Capability, K8s } from '../../src/pepr/index.js';
+import { storesMentionedIn } from '../../src/pepr/runtime/index.js';
 import { queueNameOf } from '../../src/pepr/runtime/queues.js';
 import { kinds } from '../../src/sdk.js';
 import { runController } from '../../src/testing.js';
@@ -129,9 +130,39 @@ test.each([
 
 test('the first run of a schedule comes one interval after its startTime', async () => {
   const capability = new Capability({ name: 'demo' });
-  const startTime = new Date(Date.now() + 10 * 3600_000);
-  capability.OnSchedule({ name: 'tick', every: 2, unit: 'hours', startTime, run() {} });
-  expect(Math.round((await runController(capability)).requeueAfterSeconds / 3600)).toBe(12);
+  const startTime = new Date(Date.now() + 3000);
+  capability.OnSchedule({ name: 'tick', every: 0.05, unit: 'minutes', startTime, run() {} });
+  const { requeueAfterSeconds } = await runController(capability);
+  expect(requeueAfterSeconds).toBeGreaterThan(3);
+  expect(requeueAfterSeconds).toBeLessThanOrEqual(6);
+});
+
+test('a schedule does not keep selectors and exceptions from limiting the watches beside it', async () => {
+  const capability = new Capability({ name: 'demo' });
+  capability.OnSchedule({ name: 'tick', every: 1, unit: 'hour', run() {} });
+  capability
+    .When(a.ConfigMap)
+    .IsCreated()
+    .Watch(() => {});
+  const config = {
+    handlers: { demo: { objectSelector: { matchLabels: { a: 'b' } } } },
+    exceptions: [{ handler: 'demo', namespaces: ['shop'], reason: 'a test' }],
+  };
+  const { registry } = await engineFor(config, { custom: [capability] });
+  expect(registry.handlers[0].behaviour.controllers.map(({ name }) => name)).toEqual([
+    'demo-watch-1',
+    'demo-schedules',
+  ]);
+});
+
+test.each([
+  ['function f() { const { setItem } = shop.Store; }', ['store']],
+  ['const f = () => shop["Store"].getItem("a")', ['store']],
+  ['function f({ When, Store: s }) { s.clear(); }', ['store']],
+  ['setTimeout(() => shop.OnSchedule(nightly))', ['schedule']],
+  ['Log.info("Store is closed"); cache.clear()', []],
+])('the code %s needs the Stores %j', (code, purposes) => {
+  expect(storesMentionedIn(code)).toEqual(purposes);
 });
 
 test.each([

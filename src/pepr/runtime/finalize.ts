@@ -2,8 +2,9 @@
 import { copyJson } from '../../base/json.js';
 import { unlessAbsent } from '../../cluster/lookups.js';
 import type { Watch } from '../../contract/cluster.js';
-import type { Controller, ReconcileContext } from '../../contract/controller.js';
+import type { Controller, ReconcileContext, Reconciled } from '../../contract/controller.js';
 import type { Permission } from '../../contract/install.js';
+import { kinds } from '../../kube/kinds.js';
 import type { KubeObject } from '../../kube/objects.js';
 import { resourceName, type Resource } from '../../kube/resource.js';
 import { FINALIZER, type Binding } from '../binding.js';
@@ -18,7 +19,12 @@ const running = new Set<Finalizer>();
 /** The uuids of the modules in this process. */
 export const localModules = new Set<string>();
 
+/** How often to look whether Pepr is still installed, while an object is left to it. */
+const PEPR_CHECK_SECONDS = 30;
+
 const hasFinalizer = ({ metadata }: KubeObject): boolean => metadata?.finalizers?.includes(FINALIZER) ?? false;
+
+const uidOf = ({ metadata }: KubeObject): string => metadata?.uid ?? '';
 
 /** Of an object that is not being deleted, it is enough to know that it exists. */
 function trim(object: KubeObject): KubeObject {
@@ -26,16 +32,22 @@ function trim(object: KubeObject): KubeObject {
   return deletionTimestamp ? object : { metadata: { name, namespace, labels, uid } };
 }
 
+/**
+ * Calls one action for each terminating object, and then releases that. Pepr adds the very same finalizer, so nothing
+ * tells whose it is, and a release without the action would lose the clean-up. An object that waits loses nothing.
+ */
 export class Finalizer {
   readonly controller: Controller;
-  readonly permission: Permission;
+  readonly permissions: Permission[];
   readonly #resource: Resource<KubeObject>;
   /** It has no label selector, so that an object which lost its label is still released. */
   readonly #watch: Watch<KubeObject>;
-  readonly #isSelected: (object: KubeObject) => boolean;
-  /** By uid: the objects for which the action has been called, and those whose release has yet to succeed. */
+  readonly #meetsFilters: (object: KubeObject) => boolean;
+  /** The name of the webhook configuration that Pepr's own install of this module has. */
+  readonly #peprsName: string;
+  /** By uid: the terminating objects that the action has been called for, and those outside the handler's scope. */
   readonly #called = new Set<string>();
-  readonly #releasing = new Set<string>();
+  readonly #outOfScope = new Set<string>();
 
   constructor(
     private readonly part: Part,
@@ -43,12 +55,14 @@ export class Finalizer {
   ) {
     this.#resource = resourceOf(binding.selection.match);
     this.#watch = { ...watchOf(binding.selection), trim };
-    this.#isSelected = filterOf(part, binding.selection);
-    const reconcile = (context: ReconcileContext): Promise<void> => this.#reconcile(context);
+    this.#meetsFilters = filterOf(part, binding.selection);
+    this.#peprsName = `pepr-${uuidOf(part)}`;
+    const reconcile = (context: ReconcileContext): Promise<Reconciled> => this.#reconcile(context);
     this.controller = { ...controllerOf(part, binding), for: this.#watch, reconcile };
-    const { group, resource, name } = this.#watch;
-    const names = name === undefined ? {} : { resourceNames: [name] };
-    this.permission = { apiGroups: [group], resources: [resource], verbs: ['patch'], ...names };
+    this.permissions = [
+      permissionTo('patch', this.#watch),
+      permissionTo('get', { ...kinds.MutatingWebhookConfiguration, name: this.#peprsName }),
+    ];
   }
 
   start(signal: AbortSignal): void {
@@ -56,56 +70,80 @@ export class Finalizer {
     signal.addEventListener('abort', () => running.delete(this));
   }
 
-  async #reconcile(context: ReconcileContext): Promise<void> {
-    const { change, cluster, name, namespace } = context;
+  async #reconcile(context: ReconcileContext): Promise<Reconciled> {
+    const { change, cluster, name, namespace, isOutOfScope } = context;
     const object = change?.object ?? (await cluster.get(this.#watch, name, namespace));
-    const { uid = '', deletionTimestamp } = object?.metadata ?? {};
-    if (!object || !deletionTimestamp) return;
+    if (!object?.metadata?.deletionTimestamp) return;
+    const uid = uidOf(object);
     if (change?.type === 'DELETED') {
       this.#called.delete(uid);
-      this.#releasing.delete(uid);
+      this.#outOfScope.delete(uid);
       return;
     }
+    if (isOutOfScope) this.#outOfScope.add(uid);
+    else this.#outOfScope.delete(uid);
 
-    if ((await this.#decide(context, object)) && hasFinalizer(object)) this.#releasing.add(uid);
-    if (!this.#releasing.has(uid)) return;
-    // If this throws, the retry comes with no change, and so does not call the action again.
-    await this.#release(context, uid);
-    this.#releasing.delete(uid);
+    const isSelected = this.#selects(object);
+    if (!isSelected && !this.#isAbandoned(object)) return;
+    if (this.#isSoftened(context)) {
+      if (change && hasFinalizer(object)) this.#logWait(context, 'the handler does not enforce');
+      return;
+    }
+    return isSelected ? this.#finalize(context, object) : this.#releaseAbandoned(context, object);
   }
 
-  /** Calls the action if it is due, and says whether the finalizer is to go. */
-  async #decide(context: ReconcileContext, object: KubeObject): Promise<boolean> {
-    if (!this.#isSelected(object)) return this.#isAbandoned(object);
-    if (context.isOutOfScope) return true;
-    const uid = object.metadata?.uid ?? '';
-    const { change, isDryRun = false } = context;
+  async #finalize(context: ReconcileContext, object: KubeObject): Promise<void> {
+    const uid = uidOf(object);
+    const { change } = context;
     // Pepr calls the action at each change of a terminating object. Here it is also called for one that is only found.
     const isDue = change?.type === 'MODIFIED' || (hasFinalizer(object) && (change || !this.#called.has(uid)));
-    // An action whose writes are not made might wait for them for ever, so it cannot keep the finalizer.
-    if (!isDue) return isDryRun;
+    if (!isDue) return;
+
     this.#called.add(uid);
     const { action, selection } = this.binding;
     const occasion = occasionOf(this.part, this.binding, context);
-    return (await callAction(occasion, () => action(copyJson(object), selection.log))) !== false || isDryRun;
+    const result = await callAction(occasion, () => action(copyJson(object), selection.log));
+    // An override that began meanwhile has kept the action from writing, so it is called again when that ends.
+    if (this.#isSoftened(context)) return void this.#called.delete(uid);
+    if (result === false || !hasFinalizer(object)) return;
+    try {
+      await this.#release(context, uid);
+    } catch (error) {
+      // What stopped the release, such as an outage, may have stopped the action too. So the retry calls that again.
+      this.#called.delete(uid);
+      throw error;
+    }
+  }
+
+  /** Releases an object with no call, unless Pepr runs this module too and may have a call to make. */
+  async #releaseAbandoned(context: ReconcileContext, object: KubeObject): Promise<Reconciled> {
+    const peprsWebhooks = await context.cluster.live.get(kinds.MutatingWebhookConfiguration, this.#peprsName);
+    if (!peprsWebhooks) return this.#release(context, uidOf(object));
+    if (context.change) this.#logWait(context, `it is left to Pepr while the webhooks ${this.#peprsName} exist`);
+    return { requeueAfterSeconds: PEPR_CHECK_SECONDS };
+  }
+
+  #selects(object: KubeObject): boolean {
+    return this.#meetsFilters(object) && !this.#outOfScope.has(uidOf(object));
+  }
+
+  /** Outside the scope, a context is a dry run in every mode, so only the replica tells the mode. */
+  #isSoftened({ isDryRun, isOutOfScope }: ReconcileContext): boolean {
+    return Boolean(this.part.link.replica?.isDryRun || (isDryRun && !isOutOfScope));
   }
 
   /**
-   * Whether an object got its finalizer here and no longer meets the filters, so that no action would release it.
-   * The annotations tell it from an object that a module elsewhere may have given the same finalizer.
+   * Whether an object got its finalizer from this module, and no action here would release it.
+   * The annotations tell it from an object that another module, elsewhere, may have given the same finalizer.
    */
   #isAbandoned(object: KubeObject): boolean {
+    if (!hasFinalizer(object)) return false;
     const keys = Object.keys(object.metadata?.annotations ?? {});
     const modules = keys.flatMap((key) => /^(.+)\.pepr\.dev\//.exec(key)?.[1] ?? []);
-    const isOurs = modules.includes(uuidOf(this.part)) && modules.every((uuid) => localModules.has(uuid));
-    return isOurs && !this.#isSelectedByAnother(object);
-  }
-
-  #isSelectedByAnother(object: KubeObject): boolean {
+    if (!modules.every((uuid) => localModules.has(uuid))) return false;
+    if (!modules.includes(uuidOf(this.part)) && !this.#meetsFilters(object)) return false;
     const kind = resourceName(this.#resource);
-    return [...running].some(
-      (other) => other !== this && resourceName(other.#resource) === kind && other.#isSelected(object),
-    );
+    return ![...running].some((other) => resourceName(other.#resource) === kind && other.#selects(object));
   }
 
   /** Removes the one finalizer. The patch names the version that it read, so it cannot undo another's change. */
@@ -117,4 +155,14 @@ export class Finalizer {
     await unlessAbsent(cleanup.patch(this.#resource, { name, namespace }, { metadata }));
     log.debug({}, `Removed finalizer '${FINALIZER}' from '${namespace ?? 'ClusterScoped'}/${name}'`);
   }
+
+  #logWait(context: ReconcileContext, reason: string): void {
+    const { about } = occasionOf(this.part, this.binding, context);
+    context.log.warn({ ...about, reason }, `a deleted object keeps ${FINALIZER}`);
+  }
+}
+
+function permissionTo(verb: string, { group, resource, name }: Watch<KubeObject>): Permission {
+  const names = name === undefined ? {} : { resourceNames: [name] };
+  return { apiGroups: [group], resources: [resource], verbs: [verb], ...names };
 }

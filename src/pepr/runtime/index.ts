@@ -9,7 +9,14 @@ import { currentScope } from '../scope.js';
 import { Finalizer, localModules } from './finalize.js';
 import { waitingWatchers } from './query-watcher.js';
 import { checkSchedule, scheduleController, type Schedule } from './schedule.js';
-import { DEFAULT_STORE_NAMESPACE, STORE_CRD, STORE_NAMESPACE, storeWatch, writePermission } from './store/object.js';
+import {
+  DEFAULT_STORE_NAMESPACE,
+  STORE_CRD,
+  STORE_NAMESPACE,
+  storeWatch,
+  writePermission,
+  type Purpose,
+} from './store/object.js';
 import { Storage, type PeprStore } from './store/storage.js';
 import { watchController } from './watch.js';
 
@@ -27,11 +34,16 @@ export const MODULE_OPTIONS: JsonSchema = {
   },
 };
 
-type Purpose = 'store' | 'schedule';
-
-/** Whether code seems to use a Store. A module that does not needs neither its CRD nor any right to it. */
-export function mentionsStore(code: string): boolean {
-  return /[.{,]\s*Store\b/.test(code) && /\.(?:[gs]etItem|removeItem|clear|subscribe|onReady)/.test(code);
+/**
+ * The Stores that code may use. A module that uses none needs neither their CRD nor any right to it. That must be known
+ * at load, so the text is searched: any use names the Store and one of its methods. A false match costs only the CRD.
+ */
+export function storesMentionedIn(code: string): Purpose[] {
+  const purposes: Purpose[] = [];
+  const namesMethod = /\b(?:[gs]etItem|removeItem|clear|subscribe|onReady)/.test(code);
+  if (namesMethod && /[.{,]\s*Store\b|\[["'`]Store["'`]\]/.test(code)) purposes.push('store');
+  if (/\b(?:OnSchedule|ScheduleStore)\b/.test(code)) purposes.push('schedule');
+  return purposes;
 }
 
 /** What one capability has of the runtime. It is made with the capability, before the module is known. */
@@ -44,7 +56,7 @@ export class CapabilityRuntime {
     private readonly spelling: string,
     private readonly bindings: Binding[],
   ) {
-    if (currentScope()?.load?.usesStore) this.#storageFor('store');
+    for (const purpose of currentScope()?.load?.stores ?? []) this.#storageFor(purpose);
   }
 
   get Store(): PeprStore {
@@ -55,12 +67,10 @@ export class CapabilityRuntime {
     return this.#storageFor('schedule').methods;
   }
 
-  readonly OnSchedule = (schedule: Schedule): void => {
-    if (this.#isSetUp) throw new Error('OnSchedule was called after the module had loaded; call it at the top level');
-    checkSchedule(schedule);
-    this.#schedules.push({ ...schedule });
+  get OnSchedule(): (schedule: Schedule) => void {
     this.#storageFor('schedule');
-  };
+    return (schedule) => this.#addSchedule(schedule);
+  }
 
   get crds(): Unstructured[] {
     this.#findStoreInActions();
@@ -86,7 +96,8 @@ export class CapabilityRuntime {
       if (binding.type === 'Finalize') finalizers.push(new Finalizer(part, binding));
       return [];
     });
-    const scheduled = this.#schedules.map((one, index) => scheduleController(part, one, index + 1, this.ScheduleStore));
+    const progress = this.#storages.get('schedule')?.methods;
+    const scheduled = progress ? [scheduleController(part, this.#schedules, progress)] : [];
 
     const storages = [...this.#storages.values()];
     const readsAhead = storages.length > 0 || waitingWatchers.size > 0;
@@ -94,7 +105,7 @@ export class CapabilityRuntime {
       rules: readsAhead ? rules.map((rule) => withLookups(rule, part, storages)) : rules,
       watches,
       controllers: [...watching, ...finalizers.map(({ controller }) => controller), ...scheduled],
-      permissions: [...watches.map(writePermission), ...finalizers.map(({ permission }) => permission)],
+      permissions: [...watches.map(writePermission), ...finalizers.flatMap(({ permissions }) => permissions)],
       // Any other namespace is the administrator's own.
       keptManifests: watches.some(({ namespace }) => namespace === DEFAULT_STORE_NAMESPACE) ? [STORE_NAMESPACE] : [],
       async onEveryReplica(replica) {
@@ -104,15 +115,32 @@ export class CapabilityRuntime {
     };
   }
 
+  #addSchedule(schedule: Schedule): void {
+    checkSchedule(schedule);
+    const scope = currentScope();
+    const replica = scope?.link.replica;
+    // An action runs on one replica alone, which need not be the next leader.
+    if (replica && (scope.review || scope.reconcile)) {
+      replica.log.warn({ schedule: schedule.name }, 'a schedule that an action adds never runs, as in Pepr');
+      return;
+    }
+    // A subscriber of the Store may add its schedule at each change.
+    if (this.#isSetUp && this.#schedules.some(({ name }) => name === schedule.name)) return;
+    this.#schedules.push({ ...schedule });
+  }
+
   /** A capability that a test or a program imports by itself has no compiled file to look through. */
   #findStoreInActions(): void {
     const codes = [...this.bindings.map(({ action }) => action), ...this.#schedules.map(({ run }) => run)];
-    if (codes.some((code) => mentionsStore(String(code)))) this.#storageFor('store');
+    for (const purpose of storesMentionedIn(codes.join('\n'))) this.#storageFor(purpose);
   }
 
   #storageFor(purpose: Purpose): Storage {
     if (!this.#storages.has(purpose)) {
-      if (this.#isSetUp) throw new Error('usher did not see at load that a Store is used; take it at the top level');
+      if (this.#isSetUp)
+        throw new Error(
+          `usher did not see at load that a ${purpose} is used; take it from the capability at the top level`,
+        );
       this.#storages.set(purpose, new Storage(this.spelling));
     }
     return this.#storages.get(purpose)!;

@@ -1,6 +1,7 @@
-// Makes a controller of each OnSchedule. It saves its progress as Pepr does, so that either can go on from there.
+// Makes a controller of a capability's schedules. Each saves its progress as Pepr does, so that either can go on from there.
 import { isRecord, own } from '../../base/json.js';
-import type { Controller, ReconcileContext, Reconciled } from '../../contract/controller.js';
+import { getOrCreate } from '../../base/maps.js';
+import type { Controller, ReconcileContext } from '../../contract/controller.js';
 import type { Part } from '../part.js';
 import { runIn } from '../scope.js';
 import { callAction } from './actions.js';
@@ -43,7 +44,27 @@ export function checkSchedule({ name, every, unit, run, startTime }: Schedule): 
   if (startTime && Number.isNaN(new Date(startTime).getTime())) refuse('startTime: must be a valid Date');
 }
 
-export function scheduleController(part: Part, schedule: Schedule, position: number, store: PeprStore): Controller {
+/** `schedules` may grow after the load, as when the Store's `onReady` adds one. */
+export function scheduleController(part: Part, schedules: Schedule[], store: PeprStore): Controller {
+  const visits = new Map<Schedule, Visit>();
+  function visitAll(context: ReconcileContext): number[] {
+    return schedules.map((one) => getOrCreate(visits, one, () => visitOf(part, one, store))(context));
+  }
+  return {
+    name: `${part.site.name}-schedules`,
+    includeNamespaces: '*',
+    reconcile(context) {
+      const waits = runIn({ link: part.link, reconcile: context }, () => visitAll(context));
+      // Come back within the shortest interval, to find a schedule that has been added meanwhile.
+      return { requeueAfterSeconds: Math.min(LEAST_SECONDS, ...waits) };
+    },
+  };
+}
+
+/** Runs a schedule if it is due. Gives the seconds until its next run. */
+type Visit = (context: ReconcileContext) => number;
+
+function visitOf(part: Part, schedule: Schedule, store: PeprStore): Visit {
   const { name, every, unit, startTime } = schedule;
   const interval = every * UNIT_SECONDS[unit] * 1000;
   let progress: Progress | undefined;
@@ -55,15 +76,16 @@ export function scheduleController(part: Part, schedule: Schedule, position: num
     return { term, isDryRun, ...(saved ?? { since, runsLeft: schedule.completions }) };
   }
 
-  function visit(context: ReconcileContext): Reconciled {
-    if (isFinished) return;
+  return (context) => {
+    if (isFinished) return Infinity;
     if (progress?.term !== context.signal || progress.isDryRun !== context.isDryRun) progress = resume(context);
     const wait = progress.since + interval - Date.now();
-    if (wait > 0) return { requeueAfterSeconds: wait / 1000 };
+    if (wait > 0) return wait / 1000;
     if (progress.runsLeft === 0) {
       // As in Pepr, nothing is left of a finished schedule, so it begins afresh in the next process.
       isFinished = !context.isDryRun;
-      return store.removeItem(name);
+      store.removeItem(name);
+      return Infinity;
     }
 
     const about = { handler: part.site.name, action: 'OnSchedule', schedule: name };
@@ -73,12 +95,7 @@ export function scheduleController(part: Part, schedule: Schedule, position: num
     if (progress.runsLeft !== undefined) progress.runsLeft--;
     const lastTimestamp = new Date(progress.since);
     store.setItem(name, JSON.stringify({ completions: progress.runsLeft, startTime, lastTimestamp, name }));
-    return { requeueAfterSeconds: interval / 1000 };
-  }
-
-  return {
-    name: `${part.site.name}-schedule-${position}`,
-    reconcile: (context) => runIn({ link: part.link, reconcile: context }, () => visit(context)),
+    return interval / 1000;
   };
 }
 

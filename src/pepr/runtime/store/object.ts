@@ -16,6 +16,9 @@ export const PEPR_STORE = defineKind<StoreObject>({
   scope: 'Namespaced',
 });
 
+/** A module has one such object for its Store, and one for the progress of its schedules. */
+export type Purpose = 'store' | 'schedule';
+
 /** The watch of one such object. */
 export type StoreWatch = Watch<StoreObject> & { name: string; namespace: string };
 
@@ -30,7 +33,7 @@ export const PLACEHOLDER = { __pepr_do_not_delete__: 'k-thx-bye' };
 /** Pepr replaces this label with each write, which fails unless it is there. */
 export const cacheLabel = (): Record<string, string> => ({ 'pepr.dev-cacheID': String(Date.now()) });
 
-export function storeWatch(uuid: string, purpose: 'store' | 'schedule', namespace: string): StoreWatch {
+export function storeWatch(uuid: string, purpose: Purpose, namespace: string): StoreWatch {
   return { ...PEPR_STORE, name: `pepr-${uuid}-${purpose}`, namespace, optional: true };
 }
 
