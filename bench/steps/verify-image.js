@@ -75,7 +75,10 @@ const FLOODS = {
     const image = registry.push('flood/large');
     // The signer is trusted, so each is parsed too. None meets the rule's condition.
     for (const last of [1, 2])
-      registry.bundle(image, signer, SBOM, [...times(190_000, (n) => ({ [`package-${n}`]: 'Apache-2.0' })), last]);
+      registry.bundle(image, signer, SBOM, [
+        ...times(145_000, (n) => ({ [`package-${n}`]: 'Apache-2.0 OR MIT' })),
+        last,
+      ]);
     return image;
   },
   'dense pages of referrers'(registry) {

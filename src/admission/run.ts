@@ -47,6 +47,11 @@ async function mutateOnce(task: Task, current: Unstructured | undefined): Promis
   // Copying and comparing a large object take long, so other reviews get the thread before each.
   const { supervisor } = task.deadline;
   if (supervisor?.mustWait()) await supervisor.nextTurn();
+  try {
+    if (current && task.binding.rule.needsMutation?.(current) === false) return finish(task, []);
+  } catch (error) {
+    return failedRun(task, error);
+  }
   const draft = current && copyJson(current);
   let reports = await invoke(task, draft);
   // A failure that names a field was returned, not thrown, so the mutator did finish its other edits.

@@ -210,6 +210,7 @@ export const RULE_SCHEMA = record(
     podTemplates: { type: 'boolean' },
     admissionOnly: { type: 'boolean' },
     sideEffects: { type: 'boolean' },
+    needsMutation: true,
     mutate: true,
     validate: true,
     ...registration,

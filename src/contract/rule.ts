@@ -63,6 +63,8 @@ export interface Rule<T extends KubeObject = Unstructured> extends RuleScope<T>,
    * webhooks add.
    */
   once?: boolean;
+  /** A quick test that only reads the object. If it gives `false`, `mutate` is skipped, and no draft is made. */
+  needsMutation?(this: void, object: T): boolean;
   /** Edits `context.object`, a draft. May also refuse, by returning a finding. */
   mutate?(this: void, context: Context<T>): Findings | Promise<Findings>;
   /** Returns what is wrong with `context.object`, which is frozen. */

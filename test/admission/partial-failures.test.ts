@@ -50,6 +50,15 @@ test.each([
   expect((await engine.mutate(request())).patch).toHaveLength(edits);
 });
 
+test.each([
+  [() => true, { allowed: true, patch: [{ path: '/spec/hostPID' }] }],
+  [() => false, { allowed: true, patch: [] }],
+  [(pod) => pod.spec.absent.field, { code: 500 }],
+])('needsMutation decides whether a mutator runs, and a throw is a failure (%#)', async (needsMutation, decision) => {
+  const mutate = ({ object }) => void (object.spec.hostPID = false);
+  expect(await (await engineOf(onPods({ needsMutation, mutate }))).mutate(request())).toMatchObject(decision);
+});
+
 test('millisecondsLeft counts down to the deadline', async () => {
   const seen = [];
   const validate = async (context) => {

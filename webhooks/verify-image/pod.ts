@@ -24,6 +24,14 @@ interface Target extends Coverage {
   uses: ImageUse[];
 }
 
+/** Whether a rule covers an image of the Pod that has no digest. */
+export function hasCoveredTag(pod: Pod, { ruleBook }: Policy): boolean {
+  return imagesOf(pod).some(({ image }) => {
+    const coverage = ruleBook.coverageOf(image);
+    return coverage !== undefined && coverage.rules.length > 0 && coverage.image.digest === undefined;
+  });
+}
+
 /** Adds the digest to each covered image that has none. What is wrong with an image is for the validator to say. */
 export function pinImages(context: Context<Pod>, policy: Policy): Promise<Finding[]> | undefined {
   const { targets } = survey(context, policy.ruleBook);

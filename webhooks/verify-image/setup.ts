@@ -2,7 +2,7 @@ import { defineRule, type Behaviour, type Pod, type Site } from '../../src/sdk.j
 import { POD_IMAGE_MATCHES } from '../pod-images.js';
 import { Inspector } from './inspector.js';
 import type { Options } from './options.js';
-import { pinImages, validateImages } from './pod.js';
+import { hasCoveredTag, pinImages, validateImages } from './pod.js';
 import { hostsOf } from './registry/hosts.js';
 import { watchOnSecret } from './registry/pull-secrets.js';
 import { loadRules, RuleBook } from './rules.js';
@@ -29,6 +29,7 @@ export async function setUp(options: Options, site: Site): Promise<Behaviour> {
         operations: ['CREATE', 'UPDATE'],
         // No other subresource changes an image, so a resize or a binding need not wait for this rule.
         exact: true,
+        needsMutation: (pod) => hasCoveredTag(pod, policy),
         ...(options.pin && { mutate: (context) => pinImages(context, policy) }),
         validate: (context) => validateImages(context, policy),
       }),

@@ -225,8 +225,8 @@ describe('a flood', () => {
         attached((to) => to.bundle(envelopeOf(trusted, SCAN, Array(count).fill(0)))),
         scan(),
       );
-    expect(await verdictWith(399_000)).toBeUndefined();
-    expect(await verdictWith(401_000)).toMatchObject({ cause: 'over-limit' });
+    expect(await verdictWith(299_000)).toBeUndefined();
+    expect(await verdictWith(301_000)).toMatchObject({ cause: 'over-limit' });
   });
 
   test('passes over one huge attachment, whatever size it claims', async () => {

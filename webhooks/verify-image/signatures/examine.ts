@@ -36,7 +36,7 @@ async function read(format: Format, searches: Search[], allowance: Allowance, im
   try {
     for await (const signed of format.read(allowance, image.digest, wanted)) {
       allowance.countSignature();
-      for (const search of open()) await allowance.compute(() => search.consider(signed));
+      for (const search of open()) await search.consider(signed, allowance);
       if (open().length === 0) return;
     }
   } catch (error) {

@@ -1,6 +1,6 @@
 // The search for one thing that a rule demands of an image: a signature, or an attestation of one type.
 import { parseImage } from '../../../src/sdk.js';
-import { isTooDense, parseObject, recordsIn, textAt, type Json } from './allowance.js';
+import { isTooDense, parseObject, recordsIn, textAt, type Allowance, type Json } from './allowance.js';
 import type { Conditions } from './conditions.js';
 import { SIGNATURE_TYPE, type Signed } from './formats.js';
 import type { SignerCheck } from './signers.js';
@@ -10,7 +10,7 @@ const STATEMENT_TYPES = ['https://in-toto.io/Statement/v0.1', 'https://in-toto.i
 
 const SMALL_PAYLOAD_BYTES = 16 * 1024;
 /** The most braces, brackets and commas in a trusted statement. It is parsed in one step, for which all reviews wait. */
-const MAX_STATEMENT_PARTS = 400_000;
+const MAX_STATEMENT_PARTS = 300_000;
 
 /** Of several reasons why nothing counted, a denial gives the one that comes first here: it says the most. */
 const CAUSES: Shortfall['cause'][] = ['over-limit', 'condition', 'other-image', 'other-signer', 'invalid'];
@@ -63,25 +63,27 @@ export class Search {
     return { cause: this.#obstacle.cause, message: `has no trusted ${wanted}: ${this.#obstacle.message}` };
   }
 
-  consider(signed: Signed): void {
+  /** Each step that grows with the payload takes a turn of its own, so that no review waits for all of them. */
+  async consider(signed: Signed, allowance: Allowance): Promise<void> {
     const { type, whyNotTrusted, conditions } = this.demand;
     if (signed.label && signed.label !== type) return;
     // A large payload is parsed only once its signer is trusted. A small one first says whether it is worth checking.
-    const early = signed.payload.length <= SMALL_PAYLOAD_BYTES ? parseObject(signed.payload) : undefined;
+    const isSmall = signed.payload.length <= SMALL_PAYLOAD_BYTES;
+    const early = isSmall ? await allowance.compute(() => parseObject(signed.payload)) : undefined;
     if (early && typeOf(signed, early) !== type) return;
-    const distrust = whyNotTrusted(signed);
+    const distrust = await allowance.compute(() => whyNotTrusted(signed));
     if (distrust) return this.note(distrust.cause, `one ${distrust.message}`);
 
-    if (!early && isTooDense(signed.payload, MAX_STATEMENT_PARTS)) {
+    if (!early && (await allowance.compute(() => isTooDense(signed.payload, MAX_STATEMENT_PARTS)))) {
       return this.note('over-limit', `one has more than ${MAX_STATEMENT_PARTS} JSON values; attach a smaller one`);
     }
-    const payload = early ?? parseObject(signed.payload);
+    const payload = early ?? (await allowance.compute(() => parseObject(signed.payload)));
     if (!payload) return this.note('invalid', 'one is malformed');
     if (typeOf(signed, payload) !== type) return;
     const mismatch = this.#whyNotAboutImage(subjectsOf(signed, payload, this.#image));
     if (mismatch) return this.note('other-image', mismatch);
 
-    const unmet = conditions?.firstUnmet(payload, this.#image);
+    const unmet = conditions && (await allowance.compute(() => conditions.firstUnmet(payload, this.#image)));
     if (unmet !== undefined) return this.note('condition', unmetCondition(type, unmet).message);
     this.isMet = true;
     // Conditions that do not read the time hold for good, so their statement need not be kept.
