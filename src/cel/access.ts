@@ -1,6 +1,7 @@
-// Reading fields, items and optionals. None of these takes longer for a larger value.
-import { fail, spend } from './budget.js';
+// Reading fields, items and optionals. These are not charged for the size of their operands.
+import { fail, spend, spendOnKey } from './budget.js';
 import { NO_OVERLOAD } from './errors.js';
+import { FIRST_TIME } from './functions/time.js';
 import {
   ORDERED_TYPES,
   orderOf,
@@ -17,14 +18,14 @@ import {
 
 /** `1`, `1u` and `1.0` are the same key. */
 function keyOf(key: Value): Value {
-  const number = typeof key === 'string' ? undefined : numberOf(key);
+  spendOnKey(key);
+  const number = numberOf(key);
   return number !== undefined && (typeof number === 'bigint' || Number.isInteger(number)) ? BigInt(number) : key;
 }
 
 /** The field or item, if it is there. */
 export function find(container: Value | undefined, key: Value): Value | undefined {
-  if (typeof key === 'string' && container instanceof Map) return container.get(key);
-  if (container instanceof Optional) return container.hasValue() ? find(contentOf(container), key) : undefined;
+  if (container instanceof Optional) return container.hasValue() ? find(container.content, key) : undefined;
   if (typeof key === 'object' && numberOf(key) === undefined) fail(`invalid qualifier type: ${typeOf(key)}`);
   if (container instanceof Map) return container.get(keyOf(key));
   if (!Array.isArray(container)) return undefined;
@@ -37,6 +38,7 @@ export function find(container: Value | undefined, key: Value): Value | undefine
   );
 }
 
+/** The field or item, or else an error. */
 export function get(container: Value, key: Value): Value {
   const found = find(container, key);
   // After one `.?`, the rest of a path is optional too.
@@ -46,19 +48,22 @@ export function get(container: Value, key: Value): Value {
   return fail(`${Array.isArray(container) ? 'index out of bounds' : 'no such key'}: ${name}`);
 }
 
+const ZERO_TIMES = new Map([
+  ['duration', 0n],
+  ['timestamp', FIRST_TIME],
+]);
+
 function isZero(value: Value): boolean {
   if (value instanceof Map) return value.size === 0;
   if (Array.isArray(value) || value instanceof Uint8Array) return value.length === 0;
-  if (value instanceof Opaque) return value.type === 'duration' && value.identity === 0n;
-  return !(numberOf(value) ?? value);
+  if (value instanceof Opaque) return value.identity === ZERO_TIMES.get(value.type);
+  return !Number.isNaN(value) && !(numberOf(value) ?? value);
 }
 
 const isNone = (value: Value): boolean => value instanceof Optional && !value.hasValue();
-const valueOf = ({ content }: Optional): Value =>
-  content === undefined ? fail('optional.none() dereference') : content;
 const present = (list: Value[]): Value[] => {
   spend(list.length);
-  return list.flatMap((item) => (isNone(item) ? [] : [item instanceof Optional ? valueOf(item) : fail(NO_OVERLOAD)]));
+  return list.flatMap((item) => (isNone(item) ? [] : [item instanceof Optional ? contentOf(item) : fail(NO_OVERLOAD)]));
 };
 
 function compareFor(operator: string, a: Value, b: Value): number {
@@ -88,5 +93,5 @@ export const ACCESS: Functions = {
   'list.first(): dyn': (list: Value[]) => Optional.of(list[0]),
   'list.last(): dyn': (list: Value[]) => Optional.of(list.at(-1)),
   'optional_type.hasValue(): bool': (optional: Optional) => optional.hasValue(),
-  'optional_type.value(): dyn': valueOf,
+  'optional_type.value(): dyn': contentOf,
 };

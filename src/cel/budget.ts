@@ -1,4 +1,4 @@
-import { CelError } from './errors.js';
+import { CelError, OverBudget } from './errors.js';
 
 // Kubernetes' own limits. A step is close to its unit of cost: a call, a turn of a loop, or ten characters.
 const EXPRESSION_STEPS = 1_000_000;
@@ -7,12 +7,9 @@ const POLICY_STEPS = 10_000_000;
 const EXCEEDED = 'operation cancelled: actual cost limit exceeded';
 // The numbers are spelled out, since `toLocaleString` would load the locale data at every start.
 const exceeded = (steps: string, what: string): CelError =>
-  new CelError(`${EXCEEDED}: ${what} may take ${steps} steps; ` + 'send a smaller object or simplify the policy');
+  new OverBudget(`${EXCEEDED}: ${what} may take ${steps} steps; send a smaller object or simplify the policy`);
 const EXPRESSION_EXCEEDED = exceeded('1,000,000', 'an expression');
 const POLICY_EXCEEDED = exceeded('10,000,000', 'a policy');
-
-/** Whether an error says that an expression or a variable under it ran out of steps. */
-export const isOverBudget = ({ message }: CelError): boolean => message.includes(EXCEEDED);
 
 /**
  * The steps left to the expression being evaluated. Evaluation never waits, so there is only one. Each run sets it
@@ -23,6 +20,11 @@ const meter = { left: 0 };
 export function spend(steps: number): void {
   meter.left -= steps;
   if (meter.left < 0) throw EXPRESSION_EXCEEDED;
+}
+
+/** Ends the expression unless it has this many steps left. It is for work whose exact cost shows only afterwards. */
+export function requireSteps(steps: number): void {
+  if (steps > meter.left) spend(steps);
 }
 
 /** Evaluates something, and says how many steps that took. */
@@ -37,6 +39,14 @@ export const LIGHT_STEP = 1 / 8;
 
 export function spendOnText(length: number): void {
   spend(length / 10);
+}
+
+/** A key longer than any that Kubernetes allows in a label. */
+const LONG_KEY = 320;
+
+/** Charges for finding a key in a map. Only a long one takes noticeable time, since V8 may compare it with many. */
+export function spendOnKey(key: unknown): void {
+  if (typeof key === 'string' && key.length > LONG_KEY) spendOnText(key.length);
 }
 
 /** What a call into `Intl` is charged. */

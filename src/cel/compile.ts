@@ -18,6 +18,10 @@ export interface Expression {
   reads: Set<string>;
   /** Its calls of the `IMPURE_FUNCTIONS`, such as lookups. */
   impureCalls: ImpureCall[];
+  /** Why it fails whatever the request, if that is known. */
+  failure?: string;
+  /** Its parts that fail for each request that reaches them. */
+  warnings: string[];
   /** An error is a result too: what follows from it is the policy's to say. */
   evaluate(globals: Record<string, Value>, budget: Budget): Value | CelError;
 }
@@ -30,14 +34,24 @@ export type Variables = Opaque<string, Frame['variable']>;
  * `null`, `Object` or `list(JSONPatch)`.
  */
 export function compile(source: string, declarations: Declarations, results?: string[]): Expression {
-  const unit: Unit = { declarations, reads: new Set(), impureCalls: [], slotCount: 0, budget: new Budget() };
-  const { type, run: runAlone } = compileTree(parse(source), unit);
+  const unit: Unit = {
+    declarations,
+    reads: new Set(),
+    impureCalls: [],
+    warnings: [],
+    slotCount: 0,
+    budget: new Budget(),
+  };
+  const { type, failure, run: runAlone } = compileTree(parse(source), unit);
   if (results && !results.some((wanted) => mayBeDescribedAs(type, wanted))) {
     throw new CompileError(`gives ${describe(type)}; it must give ${results.join(' or ')}`);
   }
-  const { reads, impureCalls, slotCount } = unit;
+  // A variable has no `results`. Its failure counts only in the expressions that are sure to read it.
+  if (results && failure) throw new CompileError(failure);
+  const { reads, impureCalls, warnings, slotCount } = unit;
   const meaning = JSON.stringify([source.trim(), declarations.dialect ?? 'kubernetes', ...reads]);
-  const globalNames = declarations.globals.filter((name) => reads.has(name));
+  // These keep the order of `meaning`, since twins compare their globals by position.
+  const globalNames = [...reads].filter((name) => declarations.globals.includes(name));
   const run = impureCalls.length > 0 ? runAlone : shared(meaning, globalNames, runAlone);
 
   function evaluate(globals: Record<string, Value>, budget: Budget): Value | CelError {
@@ -45,5 +59,5 @@ export function compile(source: string, declarations: Declarations, results?: st
     const frame: Frame = { globals, variable, slots: new Array<Value>(slotCount) };
     return attempt(() => budget.run(() => run(frame)));
   }
-  return { source, type, reads, impureCalls, evaluate };
+  return { source, type, reads, impureCalls, failure, warnings, evaluate };
 }

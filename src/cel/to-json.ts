@@ -22,7 +22,7 @@ export function toJson(value: Value, writeLarge: WriteLarge = refuse): unknown {
   }
   if (Array.isArray(value)) return value.map((item) => toJson(item, writeLarge));
   if (value instanceof Map) return objectOf(value, writeLarge);
-  if (value instanceof Optional) return toJson(contentOf(value) ?? fail('optional.none() dereference'), writeLarge);
+  if (value instanceof Optional) return toJson(contentOf(value), writeLarge);
   if (value instanceof Uint8Array) return toJson(Buffer.from(value).toString('base64'));
   if (value instanceof Opaque) {
     const isTime = value.type === 'timestamp' || value.type === 'duration';

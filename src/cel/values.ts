@@ -1,5 +1,5 @@
 import { own } from '../base/json.js';
-import { fail, spend, spendOnText } from './budget.js';
+import { fail, spend, spendOnKey, spendOnText } from './budget.js';
 import { NO_OVERLOAD } from './errors.js';
 
 /** An `int` is a bigint and a `double` a number. */
@@ -159,8 +159,9 @@ export function numberOf(value: Value): bigint | number | undefined {
   return value instanceof UnsignedInt ? value.value : undefined;
 }
 
-export function contentOf(optional: Optional): Value | undefined {
-  return optional.content;
+/** Fails for an empty optional. */
+export function contentOf({ content }: Optional): Value {
+  return content === undefined ? fail('optional.none() dereference') : content;
 }
 
 /** Kubernetes' own types, which it does not compare with a value of another type. */
@@ -176,14 +177,18 @@ export function equals(a: Value | undefined, b: Value | undefined): boolean | un
     return Array.isArray(b) && a.length === b.length && a.every((item, i) => equals(item, b[i]) !== false);
   if (a instanceof Map) {
     if (!(b instanceof Map) || typeOf(a) !== typeOf(b) || a.size !== b.size) return false;
-    for (const [key, item] of a) if (equals(item, b.get(key)) === false) return false;
+    for (const [key, item] of a) {
+      spendOnKey(key);
+      if (equals(item, b.get(key)) === false) return false;
+    }
     return true;
   }
   if (a instanceof Opaque) {
+    if (typeof a.identity === 'string') spendOnText(a.identity.length);
     if (b instanceof Opaque && a.type === b.type) return a.identity === b.identity;
     return EXCLUSIVE_TYPES.includes(a.type) ? undefined : false;
   }
-  if (a instanceof Optional) return b instanceof Optional && equals(contentOf(a), contentOf(b));
+  if (a instanceof Optional) return b instanceof Optional && equals(a.content, b.content);
   if (a instanceof Uint8Array) return b instanceof Uint8Array && compare(a, b) === 0;
   const [x, y] = [numberOf(a), numberOf(b)];
   return x !== undefined && y !== undefined && !Number.isNaN(x) && !Number.isNaN(y) && compareNumbers(x, y) === 0;
@@ -202,8 +207,7 @@ export function orderOf(a: Value, b: Value): number | undefined {
     return Number.isNaN(x) || Number.isNaN(y) ? fail('NaN values cannot be ordered') : compareNumbers(x, y);
   }
   if (typeof a === 'boolean' && typeof b === 'boolean') return Number(a) - Number(b);
-  // By their bytes: JavaScript's own order puts emoji before some other characters.
-  if (typeof a === 'string' && typeof b === 'string') return compare(Buffer.from(a), Buffer.from(b));
+  if (typeof a === 'string' && typeof b === 'string') return compareTexts(a, b);
   if (a instanceof Uint8Array && b instanceof Uint8Array) {
     spendOnText(Math.max(a.length, b.length));
     return Buffer.compare(a, b);
@@ -212,6 +216,16 @@ export function orderOf(a: Value, b: Value): number | undefined {
     return compareNumbers(a.identity as bigint, b.identity as bigint);
   }
   return undefined;
+}
+
+/** Matches half of a character that takes two of JavaScript's UTF-16 units, such as an emoji. */
+export const SURROGATE = /[\ud800-\udbff]/;
+
+function compareTexts(a: string, b: string): number {
+  spendOnText(Math.max(a.length, b.length));
+  // Kubernetes orders by bytes. JavaScript's own order differs in that it puts emoji before some other characters.
+  if (SURROGATE.test(a) || SURROGATE.test(b)) return Buffer.compare(Buffer.from(a), Buffer.from(b));
+  return a < b ? -1 : a > b ? 1 : 0;
 }
 
 export function compareNumbers(x: bigint | number, y: bigint | number): number {

@@ -30,7 +30,7 @@ test.each(MISTAKES)('refuses %s', (source, why) => {
 });
 
 test('refuses a literal that no request can make right', () => {
-  expect(() => valueOf("object.a == quantity('4GB')")).toThrow('quantity("4GB") always fails: quantities must match');
+  expect(() => valueOf("true || object.a < duration('1d')")).toThrow('duration("1d") always fails');
   expect(() => valueOf('object.a.sortBy(x, [x])')).toThrow('sortBy cannot order by list');
   expect(() => valueOf('{1.5: 1}')).toThrow('map keys of type double');
 });
@@ -70,6 +70,26 @@ test.each([
   ['[object.constructor, object.toString]', 'no such key: constructor'],
 ])('evaluates %#', (source, expected) => {
   expect(resultOf(source)).toEqual(expected);
+});
+
+describe('a literal that Kubernetes accepts but cannot convert', () => {
+  const FAILS = 'quantity("4GB") always fails';
+  const variables = named({ limit: "quantity('4GB')" });
+
+  test.each(["!quantity('4GB').isInteger()", 'quantity(object.a).isLessThan(variables.limit)'])(
+    'is refused in %s, which no request can pass',
+    async (expression) => {
+      await expect(engineOn(bound({ variables, validations: [expression] }))).rejects.toThrow(FAILS);
+    },
+  );
+
+  test('draws a warning where a request may not reach it', async () => {
+    const expression = "!has(object.spec.size) || quantity(object.spec.size).isLessThan(quantity('4GB'))";
+    expect(compile(expression, { globals }, ['bool']).warnings).toEqual([expect.stringContaining(FAILS)]);
+    const engine = await engineOn(bound({ variables, validations: [expression] }));
+    expect((await engine.validate(podRequest())).allowed).toBe(true);
+    expect((await engine.validate(podRequest({ size: '1' }))).allowed).toBe(false);
+  });
 });
 
 describe('a struct', () => {
@@ -129,6 +149,10 @@ describe("Kyverno's dialect", () => {
       ]);
     },
   );
+
+  test('does not take a key that quotes the error for a spent budget', () => {
+    expect(resultOf("object['operation cancelled: actual cost limit exceeded'].orValue(5)", KYVERNO)).toBe(5);
+  });
 
   test('loads a broken variable only if nothing reads it', async () => {
     const variables = named({ broken: 'string(a) => a' });

@@ -30,6 +30,14 @@ test('twins give the very same value for one object and params, and not for othe
   expect(valueOf(second, { object: fromJson({ a: 'n' }), params })).toEqual(['n', 'p']);
 });
 
+test('twins may declare their globals in any order', () => {
+  const [first, second] = [globals, globals.toReversed()].map((names) =>
+    compile('[params, object]', { globals: names }),
+  );
+  expect(valueOf(first, { object: 'b', params: null })).toEqual([null, 'b']);
+  expect(valueOf(second, { object: null, params: 'b' })).toEqual(['b', null]);
+});
+
 test('one text in two dialects is no twin', () => {
   const object = fromJson({});
   const results = ['kyverno', 'kubernetes'].map((dialect) =>

@@ -3,7 +3,7 @@ import { carriesSecret, LookupError, shorten, type KubeObject, type Permission }
 import { authorizerValue } from '../../src/cel/functions/authorizer.js';
 import { Budget } from '../../src/cel/budget.js';
 import { compile, type Expression } from '../../src/cel/compile.js';
-import { CelError, CompileError } from '../../src/cel/errors.js';
+import { CelError, CompileError, errorOfVariable } from '../../src/cel/errors.js';
 import { namespaceValue, objectValue, paramsValue, requestValue } from '../../src/cel/globals.js';
 import { fromJson, Opaque, type Value } from '../../src/cel/values.js';
 import type { Awaitable } from './awaitable.js';
@@ -134,6 +134,7 @@ export class Program {
         this.reads.add(read);
       }
       this.needsNamespace ||= expression.reads.has('namespaceObject') && BEYOND_NAMESPACE_NAME.test(text);
+      for (const warning of expression.warnings) this.#source.warn(path, warning);
       const mistake = this.lookups.add(expression);
       if (mistake) this.#source.complain(path, mistake);
       if (makesLookups(expression)) this.#withLookups.push({ path, expression });
@@ -178,7 +179,7 @@ export class Program {
         if (!results.has(name)) results.set(name, this.#variables.get(name)!.evaluate(globals, budget));
         const result = results.get(name) as Value | CelError;
         if (!(result instanceof CelError)) return result;
-        throw new CelError(`composited variable "${name}" fails to evaluate: ${result.message}`);
+        throw errorOfVariable(name, result);
       }),
     };
     const evaluate: Evaluation['evaluate'] = (expression) => {

@@ -8,7 +8,7 @@ import { IMPURE_FUNCTIONS, refusalOf } from '../functions/libraries.js';
 import { precompile } from '../functions/regex.js';
 import { stringOf, type Call, type Node } from '../syntax/tree.js';
 import { equals, ORDERED_TYPES, typeOf, type Value } from '../values.js';
-import { folded, type Code, type Run, type Scope } from './code.js';
+import { failureOf, folded, type Code, type Run, type Scope } from './code.js';
 import { areAtOdds } from './logic.js';
 import { globalNameOf, isValueName } from './names.js';
 import { overloadsOf, type Overload } from './overloads.js';
@@ -16,6 +16,9 @@ import { BOOL, describe, DYN, eitherOf, familyOf, mayBe, type Type } from './typ
 
 /** The functions whose second operand is a regular expression. */
 const TAKE_PATTERN = ['matches', '.matches', '.find', '.findAll', 'regex.extract', 'regex.extractAll', 'regex.replace'];
+
+/** Kubernetes refuses a bad literal in one of these wherever it stands. In other functions it is an error once reached. */
+const CHECKED_CONVERSIONS = ['bool', 'double', 'duration', 'int', 'timestamp', 'uint'];
 
 const ORDERINGS = ['<', '<=', '>', '>='];
 
@@ -40,12 +43,16 @@ export function compileCall(node: Call, scope: Scope): Code {
   if (overloads.length === 0 || (ORDERINGS.includes(name) && !mayBeOrdered(types))) {
     throw new CompileError(`${bareNameOf(name)} cannot be applied to ${types.map(describe).join(', ')}`);
   }
-  const code = { type: resultOf(name, overloads, types), run: dispatch(name, overloads, operands, candidates) };
+  const code = {
+    type: resultOf(name, overloads, types),
+    run: dispatch(name, overloads, operands, candidates),
+    failure: failureOf(operands),
+  };
   if (IMPURE_FUNCTIONS.has(name)) {
     impureCalls.push({ name, literals: node.args.map((arg) => (arg.kind === 'literal' ? arg.value : undefined)) });
     return code;
   }
-  return folded(code, operands, scope, (error) => refuseBadText(name, nodes, error));
+  return folded(code, operands, scope, (error) => withFailure(code, node, error, scope));
 }
 
 /** The name of the function as the tables have it, and its operands with the receiver first. */
@@ -75,10 +82,14 @@ function checkLiterals(name: string, [first, second]: Node[]): void {
   checkFormat(template);
 }
 
-/** Throws for a conversion of a literal that cannot succeed, such as `quantity('4GB')`. */
-function refuseBadText(name: string, nodes: Node[], error: CelError): void {
-  const text = nodes.length === 1 && /^\w+$/.test(name) ? stringOf(nodes[0]) : undefined;
-  if (text !== undefined) throw new CompileError(`${name}(${JSON.stringify(text)}) always fails: ${error.message}`);
+/** Notes the conversion of a literal that cannot succeed, such as `quantity('4GB')`. */
+function withFailure(code: Code, { name, receiver, args }: Call, error: CelError, { unit }: Scope): Code {
+  const text = !receiver && args.length === 1 && /^\w+$/.test(name) ? stringOf(args[0]) : undefined;
+  if (text === undefined) return code;
+  const failure = `${name}(${JSON.stringify(text)}) always fails: ${error.message}`;
+  if (CHECKED_CONVERSIONS.includes(name)) throw new CompileError(failure);
+  unit.warnings.push(failure);
+  return { ...code, failure };
 }
 
 function resultOf(name: string, overloads: Overload[], operands: Type[]): Type {
@@ -136,8 +147,8 @@ function describeMismatch(name: string, types: string[], overloads: Overload[]):
 
 /** `==` and `!=` take any two values, so they need no overloads. */
 function compileEquality({ name, args }: Call, scope: Scope): Code {
-  const { type: leftType, run: left } = scope.compile(args[0]!);
-  const { type: rightType, run: right } = scope.compile(args[1]!);
+  const operands = args.map((each) => scope.compile(each));
+  const [{ type: leftType, run: left }, { type: rightType, run: right }] = operands as [Code, Code];
   if (areAtOdds(leftType, rightType, scope)) {
     throw new CompileError(`compares ${describe(leftType)} with ${describe(rightType)}; give both sides one type`);
   }
@@ -147,5 +158,5 @@ function compileEquality({ name, args }: Call, scope: Scope): Code {
     const isEqual = equals(left(frame), right(frame));
     return isNegated ? !isEqual : (isEqual ?? fail(NO_OVERLOAD));
   };
-  return { type: BOOL, run };
+  return { type: BOOL, run, failure: failureOf(operands) };
 }

@@ -10,7 +10,7 @@ import type { Type } from './types.js';
 export interface Declarations extends Dialect {
   globals: string[];
   /** What is under `variables`: the expression of each, by name. */
-  variables?: ReadonlyMap<string, { type: Type }>;
+  variables?: ReadonlyMap<string, Pick<Code, 'type' | 'failure'>>;
   /** Set for what usher only hands to the API server, such as the match condition of a webhook. */
   runsInApiServer?: boolean;
   /** Whether it may use the literals `Object{…}` and `JSONPatch{…}`, as a mutation may. */
@@ -35,6 +35,8 @@ export interface Code {
   run: Run;
   /** Whether it gives the same value whatever the request. */
   isConstant?: boolean;
+  /** Why it fails whatever the request, if that is known. */
+  failure?: string;
 }
 
 /** What is found out about a whole expression while its nodes are compiled. */
@@ -43,6 +45,7 @@ export interface Unit {
   /** As `Expression.reads`. */
   reads: Set<string>;
   impureCalls: ImpureCall[];
+  warnings: string[];
   slotCount: number;
   /** Limits the work on constants at load. */
   budget: Budget;
@@ -61,6 +64,11 @@ export function constant(value: Value): Code {
   return { type: { name: typeOf(value) }, run: () => value, isConstant: true };
 }
 
+/** The failure of a node that always evaluates these operands. */
+export function failureOf(operands: Code[]): string | undefined {
+  return operands.find(({ failure }) => failure)?.failure;
+}
+
 const NO_FRAME: Frame = { globals: {}, variable: () => null, slots: [] };
 
 /** A constant that takes more steps than this is not kept, since it can be large. */
@@ -68,15 +76,12 @@ const MAX_CONSTANT_STEPS = 10_000;
 
 /**
  * Evaluates `code` now if all its operands are constants, and gives code that only recalls the value and charges the
- * same steps. An error is left for the requests that reach it, unless `onError` throws.
+ * same steps. An error is left for the requests that reach it, and `onError` can give other code for that case.
  */
-export function folded(code: Code, operands: Code[], { unit }: Scope, onError?: (error: CelError) => void): Code {
+export function folded(code: Code, operands: Code[], { unit }: Scope, onError?: (error: CelError) => Code): Code {
   if (!operands.every(({ isConstant }) => isConstant)) return code;
   const result = attempt(() => unit.budget.run(() => stepsOf(() => code.run(NO_FRAME))));
-  if (result instanceof CelError) {
-    onError?.(result);
-    return code;
-  }
+  if (result instanceof CelError) return onError?.(result) ?? code;
   const { value, steps } = result;
   if (steps > MAX_CONSTANT_STEPS) return code;
   const run = (): Value => {

@@ -5,7 +5,7 @@ import { find, get } from '../access.js';
 import { spend } from '../budget.js';
 import { CompileError } from '../errors.js';
 import { dottedNameOf, stringOf, type Call, type Index, type Node, type Select } from '../syntax/tree.js';
-import { Optional } from '../values.js';
+import { Optional, type Value } from '../values.js';
 import type { Code, Run, Scope } from './code.js';
 import { compileVariable, globalNameOf, typeConstant } from './names.js';
 import { BOOL, describe, DYN, mayBe, memberOf, optionalOf, REQUEST, type Type } from './types.js';
@@ -31,11 +31,13 @@ export function compileSelect(node: Select, scope: Scope): Code {
   const run: Run = isOptional
     ? (frame) => {
         spend(1);
-        return Optional.of(find(owner(frame), field));
+        return Optional.of(findField(owner(frame), field));
       }
     : (frame) => {
         spend(1);
-        return get(owner(frame), field);
+        const container = owner(frame);
+        const value = container instanceof Map ? container.get(field) : undefined;
+        return value === undefined ? get(container, field) : value;
       };
   return { type: resultOf(type, fieldType, isOptional), run };
 }
@@ -58,7 +60,7 @@ export function compileHas({ args: [argument, surplus] }: Call, scope: Scope): C
   typeOfField(type, field, operand);
   const run: Run = (frame) => {
     spend(1);
-    return find(owner(frame), field) !== undefined;
+    return findField(owner(frame), field) !== undefined;
   };
   return { type: BOOL, run };
 }
@@ -80,6 +82,11 @@ export function compileIndex({ operand, key, isOptional }: Index, scope: Scope):
   };
   // Of an item in an unknown container, Kubernetes does not even know that it is an optional, and so allows any use.
   return { type: container.name === 'dyn' ? DYN : resultOf(type, memberOf(container), isOptional), run };
+}
+
+/** The same as `find`, but quicker for the commonest step of all: the field of a map. */
+function findField(container: Value, field: string): Value | undefined {
+  return container instanceof Map ? container.get(field) : find(container, field);
 }
 
 function variableOf(name: string, isOptional: boolean, scope: Scope): Code {

@@ -1,10 +1,10 @@
 // Literals of lists, maps and structs. Their members may be of mixed types.
 import { own } from '../../base/json.js';
 import { suggest } from '../../base/schema.js';
-import { fail, LIGHT_STEP, spend } from '../budget.js';
+import { fail, LIGHT_STEP, spend, spendOnKey } from '../budget.js';
 import { CompileError } from '../errors.js';
 import type { ListLiteral, MapLiteral, Member, StructLiteral } from '../syntax/tree.js';
-import { contentOf, Optional, Struct, typeOf, type CelMap, type Value } from '../values.js';
+import { Optional, Struct, typeOf, type CelMap, type Value } from '../values.js';
 import { folded, type Code, type Frame, type Run, type Scope } from './code.js';
 import { describe, eitherOf, JSON_PATCH, listOf, mapOf, mayBe, memberOf, type Type } from './types.js';
 
@@ -28,7 +28,7 @@ function compileMember({ value, isOptional }: Member, scope: Scope): MemberCode 
   const read = (frame: Frame): Value | undefined => {
     const optional = run(frame);
     return optional instanceof Optional
-      ? contentOf(optional)
+      ? optional.content
       : fail('cannot initialize optional entry from non-optional value');
   };
   return { code, type: memberOf(type), read };
@@ -56,7 +56,9 @@ export function compileList(node: ListLiteral, scope: Scope): Code {
 
 const unsupportedKey = (type: string): string => `usher does not support map keys of type ${type}`;
 
+/** Charges for putting a key into a map, and fails if it cannot be one. */
 export function checkedKey(key: Value): Value {
+  spendOnKey(key);
   return KEY_TYPES.includes(typeOf(key)) ? key : fail(unsupportedKey(typeOf(key)));
 }
 

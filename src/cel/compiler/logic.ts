@@ -9,7 +9,10 @@ export type Condition = (frame: Frame) => boolean;
 
 /** Compiles a node that must give a bool. */
 export function compileCondition(node: Node, scope: Scope, locals?: [string, Code][]): Condition {
-  const { type, run } = scope.compile(node, locals);
+  return asCondition(scope.compile(node, locals));
+}
+
+function asCondition({ type, run }: Code): Condition {
   if (!mayBe(type, 'bool')) throw new CompileError(`condition cannot be applied to ${describe(type)}`);
   if (type.name === 'bool') return run as Condition;
   return (frame) => {
@@ -40,12 +43,13 @@ export function compileLogic({ operator, operands }: Logic, scope: Scope): Code 
 }
 
 export function compileNot({ operand }: Not, scope: Scope): Code {
-  const condition = compileCondition(operand, scope);
+  const code = scope.compile(operand);
+  const condition = asCondition(code);
   const run: Run = (frame) => {
     spend(LIGHT_STEP);
     return !condition(frame);
   };
-  return { type: BOOL, run };
+  return { type: BOOL, run, failure: code.failure };
 }
 
 export function compileChoice(node: Choice, scope: Scope): Code {

@@ -193,7 +193,7 @@ function merge(maps: Value[]): CelMap {
     spend(map.size);
     for (const [key, value] of map) {
       if (merged.has(key)) fail(`insert failed: key ${key as string} already exists`);
-      merged.set(key, value);
+      merged.set(checkedKey(key), value);
     }
   }
   return merged;

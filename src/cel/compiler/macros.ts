@@ -1,8 +1,8 @@
 // Macros: calls that bind a name, or that do not evaluate each of their arguments once.
-import { fail, isOverBudget, LIGHT_STEP, spend } from '../budget.js';
-import { absorbed, CompileError, NO_OVERLOAD } from '../errors.js';
+import { fail, LIGHT_STEP, spend } from '../budget.js';
+import { absorbed, CompileError, NO_OVERLOAD, OverBudget } from '../errors.js';
 import type { Call } from '../syntax/tree.js';
-import { contentOf, Optional, typeOf, type Value } from '../values.js';
+import { Optional, typeOf, type Value } from '../values.js';
 import type { Code, Run, Scope } from './code.js';
 import { compileHas } from './fields.js';
 import { compileLoop } from './loops.js';
@@ -61,7 +61,7 @@ function compileFallback({ name, receiver, args }: Call, scope: Scope): Code {
     spend(1);
     const value = evaluate(frame);
     if (!(value instanceof Optional)) return value;
-    const content = contentOf(value);
+    const { content } = value;
     if (content === undefined) return fallback(frame);
     return unwraps ? content : value;
   };
@@ -75,7 +75,7 @@ function noneOnError(run: Run): Run {
       return run(frame);
     } catch (error) {
       // Otherwise an object could get the fallback by being large.
-      if (isOverBudget(absorbed(error))) throw error;
+      if (absorbed(error) instanceof OverBudget) throw error;
       return Optional.none();
     }
   };
@@ -92,7 +92,7 @@ function compileOptionalMapping({ name, receiver, args }: Call, scope: Scope): C
     spend(1);
     const optional = evaluate(frame);
     if (!(optional instanceof Optional)) fail(`${NO_OVERLOAD}: hasValue(${typeOf(optional)})`);
-    const content = contentOf(optional);
+    const { content } = optional;
     if (content === undefined) return optional;
     frame.slots[slot] = content;
     return wraps ? Optional.of(body(frame)) : body(frame);

@@ -24,7 +24,7 @@ export const typeConstant = (name: string): Code => constant(new Opaque('type', 
 
 /** The name in `node`, unless it is no name or a macro binds it. */
 export function globalNameOf(node: Node | undefined, { locals }: Scope): string | undefined {
-  return node?.kind === 'name' && (node.isRooted || !locals.has(node.name)) ? node.name : undefined;
+  return node?.kind === 'name' && !locals.has(node.name) ? node.name : undefined;
 }
 
 /** Whether a name can stand for a value in some expression, unlike the namespace of a function. */
@@ -63,7 +63,7 @@ export function compileVariable(name: string, { unit }: Scope): Code {
       throw error;
     }
   };
-  return { type: asVariableType(variable.type), run };
+  return { type: asVariableType(variable.type), run, failure: variable.failure };
 }
 
 const VARIABLE_TYPES = ['bool', 'bytes', 'double', 'int', 'list', 'map', 'string', 'uint'];

@@ -21,7 +21,7 @@ function sum(list: Value[]): Value {
   if (list.some((item) => typeOf(item) !== typeOf(first))) fail(NO_OVERLOAD);
   const total = (integers: bigint[]): bigint => integers.reduce((a, b) => a + b, 0n);
   if (typeof first === 'number') return (list as number[]).reduce((a, b) => a + b);
-  if (typeof first === 'bigint') return toInt(total(list as bigint[]));
+  if (typeof first === 'bigint') return (list as bigint[]).reduce((a, b) => toInt(a + b), 0n);
   if (first instanceof UnsignedInt) return toUint(total((list as UnsignedInt[]).map(({ value }) => value)));
   if (typeOf(first) !== 'duration') fail(NO_OVERLOAD);
   return duration(total((list as Opaque<bigint>[]).map(({ identity }) => identity)));

@@ -8,8 +8,13 @@ const INTEGER_OPERATORS: Record<string, (a: bigint, b: bigint) => bigint> = {
   '-': (a, b) => a - b,
   '*': (a, b) => a * b,
   '/': (a, b) => (b === 0n ? fail('division by zero') : a / b),
-  '%': (a, b) => (b === 0n ? fail('modulus by zero') : a % b),
+  '%': remainder,
 };
+
+function remainder(a: bigint, b: bigint): bigint {
+  if (b === 0n) fail('modulus by zero');
+  return a === -(2n ** 63n) && b === -1n ? fail('integer overflow') : a % b;
+}
 
 export function cannotConvert(from: string, to: string): never {
   return fail(`type conversion error from '${from}' to '${to}'`);

@@ -1,17 +1,12 @@
 // Regular expressions in RE2's syntax. Matching never backtracks, so its time grows with the text and no faster.
 import { RE2JS, type Matcher } from 're2js';
-import { fail, spend } from '../budget.js';
+import { spend } from '../budget.js';
 import { CompileError } from '../errors.js';
+import { computedRegex } from './computed-patterns.js';
 import type { Functions } from '../values.js';
 
-/** Compiled patterns: all that policies spell out, and the latest few that came from parameters or objects. */
+/** The compiled patterns that policies spell out. */
 const literal = new Map<string, RE2JS>();
-const computed = new Map<string, RE2JS>();
-const MAX_COMPUTED = 100;
-
-/** Compiling takes far longer per character than matching. */
-const STEPS_PER_PATTERN_CHARACTER = 20;
-const STEPS_PER_INSTRUCTION = 5;
 
 /** Compiles a literal pattern at load, so that a mistake in it shows then. */
 export function precompile(pattern: string): void {
@@ -22,24 +17,9 @@ export function precompile(pattern: string): void {
   }
 }
 
-function compileComputed(pattern: string): RE2JS {
-  let regex = computed.get(pattern);
-  if (regex) return regex;
-  spend(pattern.length * STEPS_PER_PATTERN_CHARACTER);
-  try {
-    regex = RE2JS.compile(pattern);
-  } catch (error) {
-    fail((error as Error).message);
-  }
-  if (computed.size >= MAX_COMPUTED) computed.clear();
-  computed.set(pattern, regex);
-  spend(regex.programSize() * STEPS_PER_INSTRUCTION);
-  return regex;
-}
-
 /** The compiled pattern. It charges for one search of `text`. */
 export function regexFor(text: string, pattern: string): RE2JS {
-  const regex = literal.get(pattern) ?? compileComputed(pattern);
+  const regex = literal.get(pattern) ?? computedRegex(text, pattern);
   // Kubernetes charges by the pattern's length. Also count its program, which is long for a pattern such as `.{999}`.
   const weight = Math.max(Math.ceil(pattern.length / 4), regex.programSize() / 10);
   spend(Math.ceil((text.length + 1) / 10) * weight);
@@ -48,6 +28,8 @@ export function regexFor(text: string, pattern: string): RE2JS {
 
 /** Stops at each of the first `limit` matches, or at all if that is negative. The matcher is the same each time. */
 export function* matchesIn(regex: RE2JS, text: string, limit: bigint): Generator<Matcher> {
+  // A search that finds groups copies all their positions at each character, for each instruction.
+  spend((text.length * regex.programSize() * regex.groupCount()) / 1000);
   const matcher = regex.matcher(text);
   let count = 0;
   let previousEnd = -1;

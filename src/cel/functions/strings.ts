@@ -1,12 +1,37 @@
 // The functions on strings. Positions and lengths count code points, as in Kubernetes, not JavaScript's UTF-16 units.
-import { fail, spendOnText } from '../budget.js';
-import { typeOf, type Functions, type Value } from '../values.js';
+import { fail, spend, spendOnText } from '../budget.js';
+import { SURROGATE, typeOf, type Functions, type Value } from '../values.js';
 
+const COMPARISONS_PER_STEP = 500;
 const BEYOND_ASCII = /[\u0080-\uffff]/;
-const SURROGATE = /[\ud800-\udbff]/;
+
+function listCharacters(text: string): string[] {
+  // Making a string of each character takes far longer than reading it.
+  spend(text.length / 5);
+  return [...text];
+}
+
+/**
+ * Charges for the worst case of a search, which compares the whole part at each position. It must come first: nothing
+ * can interrupt a search, and one on two texts of a single object can take many minutes.
+ */
+function spendOnSearch(text: string, part: string): void {
+  const positions = Math.max(text.length - part.length, 0);
+  spend((positions * part.length) / COMPARISONS_PER_STEP);
+}
+
+function contains(text: string, part: string): boolean {
+  spendOnSearch(text, part);
+  return text.includes(part);
+}
+
+function partsOf(text: string, separator: string): string[] {
+  spendOnSearch(text, separator);
+  return separator === '' ? listCharacters(text) : text.split(separator);
+}
 
 /** Something to index by code point: the text itself, unless it has characters that take two units. */
-const charactersOf = (text: string): string | string[] => (SURROGATE.test(text) ? [...text] : text);
+const charactersOf = (text: string): string | string[] => (SURROGATE.test(text) ? listCharacters(text) : text);
 const sizeOf = (text: string): bigint => BigInt(charactersOf(text).length);
 
 function substring(text: string, start: bigint, end: bigint = sizeOf(text)): string {
@@ -22,15 +47,14 @@ function search(method: 'indexOf' | 'lastIndexOf', text: string, part: string, f
   if (part === '') return from ?? (method === 'indexOf' ? 0n : size);
   if (from !== undefined && from < 0) fail(`index out of range: ${from}`);
   if (from !== undefined && from >= size) return -1n;
-  // Charge `lastIndexOf` more: unlike `indexOf`, it may compare the whole part at each position.
-  if (method === 'lastIndexOf') spendOnText((text.length * part.length) / 100);
+  spendOnSearch(text, part);
   const found = text[method](part, from === undefined ? undefined : substring(text, 0n, from).length);
   return found < 0 ? -1n : sizeOf(text.slice(0, found));
 }
 
 function split(text: string, separator: string, limit: bigint = -1n): string[] {
   if (limit === 0n) return [];
-  const parts = separator === '' ? [...text] : text.split(separator);
+  const parts = partsOf(text, separator);
   if (limit < 0n || parts.length <= limit) return parts;
   const rest = parts.splice(Number(limit) - 1);
   return [...parts, rest.join(separator)];
@@ -44,7 +68,7 @@ function join(parts: Value[], separator: string = ''): string {
 }
 
 function replace(text: string, old: string, replacement: string, limit: bigint = -1n): string {
-  const parts = old === '' ? ['', ...text, ''] : text.split(old);
+  const parts = old === '' ? ['', ...listCharacters(text), ''] : partsOf(text, old);
   const rest = limit < 0 ? [] : parts.splice(Number(limit) + 1);
   return [join(parts, replacement), ...rest].join(old);
 }
@@ -61,7 +85,9 @@ function trim(text: string): string {
 const ESCAPES = new Map([...'\x07\b\f\n\r\t\v\\"'].map((character, index) => [character, `\\${'abfnrtv\\"'[index]}`]));
 
 export function quote(text: string): string {
-  return `"${[...text].map((character) => ESCAPES.get(character) ?? character).join('')}"`;
+  return `"${listCharacters(text)
+    .map((character) => ESCAPES.get(character) ?? character)
+    .join('')}"`;
 }
 
 export const STRINGS: Functions = {
@@ -71,7 +97,7 @@ export const STRINGS: Functions = {
   'string.size(): int': sizeOf,
   'size(bytes): int': (bytes: Uint8Array) => BigInt(bytes.length),
   'bytes.size(): int': (bytes: Uint8Array) => BigInt(bytes.length),
-  'string.contains(string): bool': (text: string, part: string) => text.includes(part),
+  'string.contains(string): bool': contains,
   'string.startsWith(string): bool': (text: string, part: string) => text.startsWith(part),
   'string.endsWith(string): bool': (text: string, part: string) => text.endsWith(part),
   'string.charAt(int): string': (text: string, index: bigint) =>

@@ -86,12 +86,13 @@ function offsetIn(zone: string, time: Time): number {
     spend(INTL_STEPS);
     try {
       const format = new Intl.DateTimeFormat('en', { timeZone: zone || 'UTC', timeZoneName: 'longOffset' });
-      written = format.format(clockOf(time, 0)).split('GMT')[1] || '0:0';
+      // Before standard time, an offset could have seconds too.
+      written = format.format(clockOf(time, 0)).split('GMT')[1]?.slice(0, 6) || '0:0';
     } catch {
       fail(`unknown time zone: ${zone}`);
     }
   }
-  const [, ...parts] = /^([+-])?(\d+):(\d+)/.exec(written) ?? fail(`unknown time zone: ${zone}`);
+  const [, ...parts] = /^([+-])?(\d{1,6}):(\d{1,6})$/.exec(written) ?? fail(`unknown time zone: ${zone}`);
   return minutesOf(...parts);
 }
 

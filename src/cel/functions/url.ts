@@ -1,6 +1,6 @@
 // URLs as Go reads them. JavaScript's URL would repair and normalise what a policy is meant to see as written.
 import { isIPv6 } from 'node:net';
-import { fail, spendOnText } from '../budget.js';
+import { fail, spend, spendOnText } from '../budget.js';
 import { Opaque, type Functions, type Value } from '../values.js';
 
 interface Parts {
@@ -22,10 +22,12 @@ function cut(text: string, separator: string): [string, string] {
 }
 
 /** The bytes of a text with its escapes undone, as a string that has one character for each byte. */
-const bytesOf = (text: string): string =>
-  Buffer.from(text)
-    .toString('latin1')
-    .replace(/%([0-9a-f]{2})/gi, (_escape, hex: string) => String.fromCharCode(parseInt(hex, 16)));
+function bytesOf(text: string): string {
+  const bytes = Buffer.from(text).toString('latin1');
+  // Each byte may have to be unescaped here, or escaped by the caller.
+  spend(1 + bytes.length / 2);
+  return bytes.replace(/%([0-9a-f]{2})/gi, (_escape, hex: string) => String.fromCharCode(parseInt(hex, 16)));
+}
 const decode = (text: string): string => Buffer.from(bytesOf(text), 'latin1').toString();
 
 function isAuthority(user: string, host: string): boolean {

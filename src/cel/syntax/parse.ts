@@ -147,11 +147,12 @@ class Parser {
   }
 
   #nameOrCall(): Node {
-    const isRooted = this.#takes('.');
+    // Kubernetes reads `.name` just as `name`.
+    this.#takes('.');
     if (this.#token.kind !== 'name') throw this.#error('expected a value');
     if (RESERVED.has(this.#token.text)) throw this.#error(`${this.#token.text} is a reserved word`);
     const name = this.#take().text;
-    if (!this.#takes('(')) return { kind: 'name', name, isRooted };
+    if (!this.#takes('(')) return { kind: 'name', name };
     return { kind: 'call', name, receiver: undefined, args: this.#arguments() };
   }
 
@@ -179,9 +180,13 @@ class Parser {
     return { kind: 'struct', type, fields };
   }
 
-  /** Reads the members of a literal, and its closing bracket. A comma may follow the last. */
+  /** Reads the members of a literal, and its closing bracket. A comma may follow the last, or stand alone. */
   #members<T>(closing: string, read: (isOptional: boolean) => T): T[] {
     const members: T[] = [];
+    if (this.#takes(',')) {
+      this.#expect(closing);
+      return members;
+    }
     while (this.#token.text !== closing) {
       members.push(read(this.#takes('?')));
       if (!this.#takes(',')) break;

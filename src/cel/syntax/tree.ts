@@ -12,8 +12,6 @@ export interface Literal {
 export interface Name {
   kind: 'name';
   name: string;
-  /** Whether it is written `.name`, which a loop's variable cannot hide. */
-  isRooted: boolean;
 }
 
 /** `operand.field` or `operand.?field`. */
