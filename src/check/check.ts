@@ -127,7 +127,7 @@ class Checker {
       notes: [...notesOnDuplicates(input.duplicates), ...notes, ...notesOf(admission).map((message) => ({ message }))],
       ...(isRefused
         ? { edits: [], podEdits: [] }
-        : editsOf(input.manifest ?? request.object, admission, this.#registry)),
+        : editsOf(input.manifest ?? request.object, admission, this.#registry, questions)),
       mutations: isRefused ? [] : mutationsOf(admission.runs),
       podMutations: isRefused ? [] : mutationsOf(admission.pod?.runs ?? []),
       explanations: this.#options.explain ? await this.#explain(admission, objects) : undefined,
@@ -230,13 +230,16 @@ function editsOf(
   written: unknown,
   admission: Admission,
   { workloadKinds }: Registry,
+  questions: OpenQuestions,
 ): Pick<CheckedObject, 'edits' | 'podEdits'> {
   const edited = withMutations(written, admission);
-  const edits = editsBetween(written, edited);
+  const isMutated = admission.mutations.length > 0 || Boolean(admission.pod?.mutations.length);
+  const mayBeCopied = isMutated && questions.foundSecret();
+  const edits = editsBetween(written, edited, mayBeCopied);
   if (!admission.pod?.mutations.length) return { edits, podEdits: [] };
 
   const writtenPod = podRequestOf({ ...admission.received, object: edited as Unstructured }, workloadKinds)?.pod;
-  return { edits, podEdits: editsBetween(writtenPod, withMutations(writtenPod, admission.pod)) };
+  return { edits, podEdits: editsBetween(writtenPod, withMutations(writtenPod, admission.pod), mayBeCopied) };
 }
 
 function withMutations(written: unknown, { mutations }: Admission): unknown {

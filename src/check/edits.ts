@@ -19,8 +19,11 @@ export interface Edit {
   isWithheld: boolean;
 }
 
-/** The edits that turn one manifest into another. If either is a Secret or wraps one, only labels keep their values. */
-export function editsBetween(before: unknown, after: unknown): Edit[] {
+/**
+ * The edits that turn one manifest into another. If either is a Secret or wraps one, only labels keep their values. If
+ * the edits may be copied from a Secret, none do.
+ */
+export function editsBetween(before: unknown, after: unknown, mayBeCopied: boolean): Edit[] {
   const patch = before === after ? [] : diff(before, after);
   if (patch.length === 0) return [];
   // The whole object is withheld, not only the Secret in it: other fields may hold what is merged into the Secret.
@@ -29,7 +32,7 @@ export function editsBetween(before: unknown, after: unknown): Edit[] {
   return patch.map((operation) => {
     const { op, path: pointer } = operation;
     const { path, value: found } = followPointer(before, pointer);
-    const isWithheld = hasSecret && !(path[0] === 'metadata' && path[1] === 'labels');
+    const isWithheld = mayBeCopied || (hasSecret && !(path[0] === 'metadata' && path[1] === 'labels'));
     const shown = (value: unknown): unknown => (isWithheld ? withoutValues(value) : value);
     const old = found == null ? undefined : shown(found);
     const value = operation.op === 'remove' ? undefined : shown(operation.value);

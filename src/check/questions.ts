@@ -5,6 +5,7 @@ import type { Report } from '../admission/report.js';
 import { LookupError, type Cluster, type Lookups } from '../contract/cluster.js';
 import { silentLog } from '../contract/context.js';
 import { failingFetch, type FetchSource } from '../contract/fetch.js';
+import { holdsSecret } from '../kube/secrets.js';
 import { NamespaceLackingError, OfflineError, UnreadError } from '../simulate/object-store.js';
 import { permissionCheckOf, permittedCluster } from '../simulate/permitted.js';
 import type { LiveCluster } from './live-cluster.js';
@@ -31,6 +32,8 @@ export class OpenQuestions {
   readonly #questions = new Set<string>();
 
   #objects: Lookups;
+  /** What the lookups for this input have found. */
+  #answers: unknown[] = [];
 
   constructor(objects: Lookups, registry: Registry, { cluster: live, fetch }: Reach) {
     this.#objects = objects;
@@ -46,6 +49,12 @@ export class OpenQuestions {
   begin(objects: Lookups): void {
     this.#objects = objects;
     this.#questions.clear();
+    this.#answers = [];
+  }
+
+  /** Whether a lookup for this input has found a Secret, which a mutator may then have copied. */
+  foundSecret(): boolean {
+    return holdsSecret(this.#answers);
   }
 
   /** Whether a report is caused by an open question. It compares text, since a handler may wrap or report the error. */
@@ -68,13 +77,17 @@ export class OpenQuestions {
       if (error instanceof OfflineError || error instanceof UnreadError) this.#note(error.message);
       throw error;
     };
+    const keep = <T>(answer: T): T => {
+      this.#answers.push(answer);
+      return answer;
+    };
     const lookups: Lookups = {
       get: (...question) =>
-        this.#objects.get(...question).catch((error: unknown) => {
+        this.#objects.get(...question).then(keep, (error: unknown) => {
           if (!(error instanceof NamespaceLackingError)) return noteAndRethrow(error);
           return standInNamespace(error.namespace, () => noteAndRethrow(error)) as never;
         }),
-      list: (...question) => this.#objects.list(...question).catch(noteAndRethrow),
+      list: (...question) => this.#objects.list(...question).then(keep, noteAndRethrow),
     };
     const overFiles = {
       ...permittedCluster(lookups, registry),
