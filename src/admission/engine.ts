@@ -48,15 +48,9 @@ export async function mutate(groups: Group[], received: AdmissionRequest, call: 
   for (const group of groups) {
     const request = withObject(received, object);
     const { tasks, failed } = await select(group, request, call);
-    runs.push(...failed);
+    if (!group.isTentative) runs.push(...failed);
     const edits = new Edits(request, object);
-    const given: (Unstructured | undefined)[] = [];
-    for (const task of tasks) {
-      const current = edits.objectFor(task.binding);
-      given.push(current);
-      edits.add(task.binding, await runMutator(task, current));
-    }
-    if (!group.settings.once) await runExactAgain(tasks, given, edits);
+    await (group.isTentative ? runTentatively(tasks, edits) : runInTurn(tasks, edits, group));
     object = edits.finish();
     runs.push(...edits.runs);
   }
@@ -77,6 +71,29 @@ export async function mutate(groups: Group[], received: AdmissionRequest, call: 
   // If only one mutator changed the object, its patch is the whole patch, which saves a second diff.
   const patch = authors.length > 1 || annotates ? diff(original, last.object) : last.patch;
   return { ...decision, object: last.object, patch };
+}
+
+async function runInTurn(tasks: Task[], edits: Edits, { settings }: Group): Promise<void> {
+  const given: (Unstructured | undefined)[] = [];
+  for (const task of tasks) {
+    const current = edits.objectFor(task.binding);
+    given.push(current);
+    edits.add(task.binding, await runMutator(task, current));
+  }
+  if (!settings.once) await runExactAgain(tasks, given, edits);
+}
+
+/**
+ * Keeps only the edits that a second run would leave alone, so that it does no harm if the mutator runs elsewhere too.
+ * A refusal is dropped, since it may be about the mutator's own earlier result.
+ */
+async function runTentatively(tasks: Task[], edits: Edits): Promise<void> {
+  for (const task of tasks.filter(({ binding }) => !binding.rule.sideEffects)) {
+    const first = await runMutator(task, edits.objectFor(task.binding));
+    if (first.outcome !== 'patched') continue;
+    const { outcome } = await runMutator({ ...task, seconds: 0 }, first.change?.object);
+    if (!['patched', 'denied', 'failed'].includes(outcome)) edits.add(task.binding, first);
+  }
 }
 
 /**

@@ -88,6 +88,8 @@ export interface Webhook {
 /** Rules with equal settings. They share one webhook entry, and so one call. */
 export interface Group extends Webhook {
   bindings: Binding[];
+  /** Set if its mutators must run once, and another entry may or may not run them for the same write. */
+  isTentative?: boolean;
 }
 
 /** A loaded configuration: its handlers, and all that follows from them. */
@@ -383,13 +385,13 @@ function nameOfWebhook(phase: Phase, settings: GroupSettings, members: unknown[]
 const ONCE = '-once-';
 
 /**
- * Tells which groups to run for an entry of another configuration, as in a rollout. That is all of them, but a group
- * that must run once is left to the entries that are called once, and to those with its settings if there are any.
+ * The `candidates` as they run for an entry of another configuration, as in a rollout. A group that must run once is
+ * left to the entries that are called once, and to those with its settings if there are any. Elsewhere it is tentative.
  */
-export function standInsFor(called: string, groups: Group[]): (group: Group) => boolean {
-  if (!called.includes(ONCE)) return ({ settings }) => !settings.once;
+export function standInsFor(called: string, candidates: Group[], all: Group[]): Group[] {
   const start = called.slice(0, called.lastIndexOf('-'));
   const hasItsSettings = ({ name }: Group): boolean => name.startsWith(start);
-  const isSucceeded = groups.some(hasItsSettings);
-  return (group) => !group.settings.once || !isSucceeded || hasItsSettings(group);
+  const isItsTurn = (group: Group): boolean =>
+    called.includes(ONCE) && (hasItsSettings(group) || !all.some(hasItsSettings));
+  return candidates.map((group) => (group.settings.once && !isItsTurn(group) ? { ...group, isTentative: true } : group));
 }

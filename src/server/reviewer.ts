@@ -49,6 +49,6 @@ export class Reviewer {
   #groupsFor(phase: Phase, request: AdmissionRequest, called: string | undefined): Group[] {
     const candidates = this.#rules[phase].find(request);
     if (this.#names[phase].has(called)) return candidates.filter(({ name }) => name === called);
-    return called ? candidates.filter(standInsFor(called, this.#groups)) : candidates;
+    return called ? standInsFor(called, candidates, this.#groups) : candidates;
   }
 }

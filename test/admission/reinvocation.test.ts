@@ -33,6 +33,29 @@ describe('a mutator that is `once`', () => {
     expect((await Promise.all(calls)).map(logOf)).toEqual(['ac', 'bc', 'c']);
   });
 
+  const tty = { match: kinds.Pod, mutate: ({ object }) => void (object.spec.containers[0].tty = true) };
+  const ranFor = async (olderRules, newerRules) => {
+    const [{ name }] = (await engineOf(olderRules)).registry.groups;
+    return (await engineOf(newerRules)).mutate(creating(), { group: name });
+  };
+
+  test.each([
+    ['was not `once` before', [tty]],
+    ['leaves an entry that stays', [appender('a', { once: true }), { ...tty, once: true }]],
+  ])('is not skipped if it %s', async (_name, older) => {
+    const { object } = await ranFor(older, [appender('a', { once: true }), { ...tty, once: true, timeoutSeconds: 3 }]);
+    expect(object.spec.containers[0].tty).toBe(true);
+  });
+
+  const claim = ({ object }) => (object.spec.hostname ? 'is taken' : void (object.spec.hostname = 'h'));
+  test.each([
+    ['refuses', { mutate: () => 'no' }],
+    ['refuses its own result', { mutate: claim }],
+    ['has side effects', { sideEffects: true }],
+  ])('is left to its own entry if it %s', async (_name, settings) => {
+    expect(await ranFor([tty], [{ ...tty, once: true, ...settings }])).toMatchObject({ allowed: true, patch: [] });
+  });
+
   test('is not skipped while its settings change', async () => {
     const older = await engineOf([appender('a', { once: true, timeoutSeconds: 3 })]);
     const newer = await engineOf([appender('a', { once: true })]);
