@@ -1,28 +1,48 @@
-// Kubernetes chooses the policies for a write before any of them runs. In usher, a webhook entry is chosen by the object
-// as the entries before it have left it. This keeps one policy's label from bringing a `Never` policy into play.
+// Kubernetes chooses the policies for a write before any of them runs. A webhook entry is chosen by the object as the
+// entries before it have left it. So a policy that selects by labels must come before those that set them.
+import { keysOf } from '../namespaces.js';
 import type { Policy } from '../policy.js';
 import type { MutatingSpec } from './mutation.js';
 
 const isRepeatable = ({ ruleSettings }: Policy): boolean => ruleSettings?.once === false;
-const isKubernetesNever = ({ ruleSettings }: Policy): boolean => Boolean(ruleSettings?.once && ruleSettings.exact);
 
-function maySetLabels({ sources: [{ spec }] }: Policy): boolean {
-  const { mutations, variables } = spec as MutatingSpec & { variables?: unknown };
-  return JSON.stringify([mutations, variables]).includes('labels');
+/** The labels by which one of Kubernetes' mutating policies selects objects. A key is given without its prefix. */
+function selectedLabelsOf({ ruleSettings, selection: { objectSelector } }: Policy): string[] {
+  if (!ruleSettings?.exact || !objectSelector) return [];
+  return keysOf(objectSelector).map((key) => key.slice(key.indexOf('/') + 1));
 }
 
-/**
- * The policies with the `IfNeeded` ones last. Where one `Never` policy may set labels that select another, they all leave
- * their object selectors unregistered, and so share an entry.
- */
+/** The text of a policy's expressions, if it may set labels. */
+function labellingTextOf({ phase, sources: [{ spec }] }: Policy): string | undefined {
+  if (phase !== 'mutate') return undefined;
+  const { mutations, variables } = spec as MutatingSpec & { variables?: unknown };
+  const text = JSON.stringify([mutations, variables]);
+  return text.includes('labels') ? text : undefined;
+}
+
+/** The policies with the `IfNeeded` ones last, but for those whose object selector another policy may sway. */
 export function withMutatorsArranged(policies: Policy[]): Policy[] {
-  const never = policies.filter(isKubernetesNever);
-  const selectsLater = never.some(
-    (policy, index) => maySetLabels(policy) && never.slice(index + 1).some(({ selection }) => selection.objectSelector),
-  );
-  const arrange = (policy: Policy): Policy =>
-    selectsLater && isKubernetesNever(policy)
-      ? { ...policy, selection: { ...policy.selection, objectSelector: undefined } }
-      : policy;
-  return [...policies.filter((policy) => !isRepeatable(policy)).map(arrange), ...policies.filter(isRepeatable)];
+  const ordered = [...policies.filter((policy) => !isRepeatable(policy)), ...policies.filter(isRepeatable)];
+  const labelling = ordered.filter(labellingTextOf);
+  if (labelling.length === 0) return ordered;
+
+  const selecting = ordered.filter((policy) => selectedLabelsOf(policy).length > 0);
+  const first = new Set<Policy>();
+  const visited = new Set<Policy>();
+  function addThoseSwayedBy(policy: Policy): void {
+    if (visited.has(policy)) return;
+    visited.add(policy);
+    const text = labellingTextOf(policy) ?? '';
+    for (const other of selecting) {
+      if (other === policy || !selectedLabelsOf(other).some((key) => text.includes(key))) continue;
+      addThoseSwayedBy(other);
+      first.add(other);
+    }
+  }
+  labelling.forEach(addThoseSwayedBy);
+
+  // A label's key may also be computed, so the others that select and set no label come next. The `IfNeeded` ones stay
+  // last, or the API server would call them again after every change.
+  const next = selecting.filter((policy) => !labelling.includes(policy) && !isRepeatable(policy));
+  return [...new Set([...first, ...next, ...ordered])];
 }
