@@ -393,5 +393,7 @@ export function standInsFor(called: string, candidates: Group[], all: Group[]): 
   const hasItsSettings = ({ name }: Group): boolean => name.startsWith(start);
   const isItsTurn = (group: Group): boolean =>
     called.includes(ONCE) && (hasItsSettings(group) || !all.some(hasItsSettings));
-  return candidates.map((group) => (group.settings.once && !isItsTurn(group) ? { ...group, isTentative: true } : group));
+  return candidates.map((group) =>
+    group.settings.once && !isItsTurn(group) ? { ...group, isTentative: true } : group,
+  );
 }

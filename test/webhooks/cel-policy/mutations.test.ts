@@ -175,18 +175,31 @@ describe("usher's settings", () => {
     ]);
   });
 
-  test('an object selector is registered, unless an earlier policy may set the label', async () => {
-    const selected = boundMutator(
-      'b',
-      { mutations: APPEND },
-      { matchResources: { objectSelector: { matchLabels: { a: 'b' } } } },
-    );
-    const selectorsAfter = async (mutations) =>
-      (await engineOn([...boundMutator('a', { mutations }), ...selected])).registry.groups.map(
-        ({ settings }) => settings.objectSelector.length,
-      );
-    expect(await selectorsAfter(SET_HOSTNAME)).toEqual([0, 1]);
-    expect(await selectorsAfter("Object{metadata: Object.metadata{labels: {'a': 'b'}}}")).toEqual([0]);
+  const label = (key) => `Object{metadata: Object.metadata{labels: {${key}: 'yes'}}}`;
+  const without = (key) => ({
+    matchResources: { objectSelector: { matchExpressions: [{ key, operator: 'DoesNotExist' }] } },
+  });
+  const mutatorsOf = async (objects) => {
+    const [{ mutations }] = (await checkInProcess((await engineOn(objects)).registry, podWith('web'))).results;
+    return mutations.map(({ check }) => check);
+  };
+
+  test.each([
+    ["'a.io/one'", {}],
+    ["'a.io/' + 'o' + 'ne'", { failurePolicy: 'Ignore' }],
+    ["'a.io/one'", { reinvocationPolicy: 'IfNeeded' }],
+  ])('a policy that sets the label %s does not sway the selector of one with %j', async (key, spec) => {
+    const selecting = boundMutator('b', { mutations: SET_HOSTNAME, ...spec }, without('a.io/one'));
+    expect(await mutatorsOf([...boundMutator('a', { mutations: label(key) }), ...selecting])).toEqual(['b', 'a']);
+  });
+
+  test('nor do policies that both select and set labels', async () => {
+    const chain = [
+      ...boundMutator('a', { mutations: label("'first'") }),
+      ...boundMutator('b', { mutations: label("'second'") }, without('first')),
+      ...boundMutator('c', { mutations: label("'third'") }, without('second')),
+    ];
+    expect(await mutatorsOf(chain)).toEqual(['c', 'b', 'a']);
   });
 });
 
@@ -224,6 +237,13 @@ describe('MutatingPolicy', () => {
     ]);
   });
 
+  test('a list that is passed through keeps its repeated keys', async () => {
+    const ports = [80, 8080].map((hostPort) => ({ containerPort: 80, hostPort }));
+    const request = podRequest({ containers: [{ name: 'a', ports }] });
+    const { object } = await kyverno(inSpec("containers: object.spec.containers + [{'name': 'x'}]"), request);
+    expect(object.spec.containers).toEqual([{ name: 'a', ports }, { name: 'x' }]);
+  });
+
   test('a variable may hold a literal, is read by conditions, and keeps its first value', async () => {
     const variables = named({ count: 'size(object.spec.containers)', patch: APPEND });
     const appendByVariable = { patchType: 'JSONPatch', jsonPatch: { expression: 'variables.patch' } };
@@ -252,6 +272,22 @@ describe('MutatingPolicy', () => {
     ];
     const { object } = await run([policy], podRequest(), { objects });
     expect([object.spec.containers.length, object.metadata.annotations]).toEqual([2, { a: 'b' }]);
+  });
+
+  test('`check` does not show what a policy copies from a Secret', async () => {
+    const secret = { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'a' }, data: { a: 'aHVudGVyMg==' } };
+    const copy = "Object{metadata: {'labels': resource.Get('v1', 'secrets', 'shop', 'a').data}}";
+    const { registry } = await engineOn([
+      kyvernoMutator('copy', { mutations: copy, matchConditions: named({ a: "object.metadata.name == 'web'" }) }),
+      kyvernoMutator('host', { mutations: SET_HOSTNAME }),
+    ]);
+    const check = await checkInProcess(registry, secret, podWith('web'), podWith('web', { name: 'other' }));
+    expect(JSON.stringify(check)).not.toContain(secret.data.a);
+    expect(check.results.map(({ edits }) => edits.map(({ isWithheld }) => isWithheld))).toEqual([
+      [],
+      [true, true],
+      [false],
+    ]);
   });
 
   test("the namespaced twin sees only its namespace's objects", async () => {

@@ -1,4 +1,5 @@
-import { isRecord, own, recordOf, sameJson, type KindSchema, type Unstructured } from '../../../src/sdk.js';
+import { isRecord, recordOf, sameJson, type KindSchema, type Unstructured } from '../../../src/sdk.js';
+import { valueUnder } from './path.js';
 
 /** A value as it is, and as it would be with usher's defaults. */
 interface Defaulted {
@@ -12,7 +13,13 @@ interface Defaulted {
  */
 export function withNewDefaults(before: Unstructured, after: Unstructured, schema: KindSchema): Unstructured {
   const both = (plain: Unstructured): Defaulted => ({ plain, defaulted: schema.withDefaults(plain) });
-  return settle(both(before), both(after)) as Unstructured;
+  const settled = (old: Unstructured, edited: Unstructured): Unstructured =>
+    settle(both(old), both(edited)) as Unstructured;
+
+  // The commonest edit is of a Pod's metadata. No default of its spec depends on that, so the spec can be left out.
+  const { spec } = after;
+  if (!schema.isBuiltIn || after.kind !== 'Pod' || spec !== before.spec) return settled(before, after);
+  return { ...settled({ ...before, spec: undefined }, { ...after, spec: undefined }), spec };
 }
 
 function settle(before: Defaulted, after: Defaulted): unknown {
@@ -28,7 +35,5 @@ function settle(before: Defaulted, after: Defaulted): unknown {
 }
 
 function under({ plain, defaulted }: Defaulted, key: string | number): Defaulted {
-  const read = (value: unknown): unknown =>
-    typeof value === 'object' ? own(value as Record<string, unknown> | null, String(key)) : undefined;
-  return { plain: read(plain), defaulted: read(defaulted) };
+  return { plain: valueUnder(plain, key), defaulted: valueUnder(defaulted, key) };
 }

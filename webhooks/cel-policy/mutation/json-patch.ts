@@ -22,12 +22,12 @@ interface Place {
 const SHIFTS_PER_STEP = 1000;
 
 /**
- * A patched copy of `object`. If a `test` fails, the whole patch is dropped without an error. Call it inside
- * `budget.run`, since each `copy` can double the object.
+ * A patched copy of `object`, which shares what did not change. If a `test` fails, the whole patch is dropped without
+ * an error. Call it inside `budget.run`, since each `copy` can double the object.
  */
 export function applyJsonPatch(object: JsonMap, operations: PatchOperation[]): JsonMap {
   if (operations.length === 0) return object;
-  const document = new Document(copyJson(object));
+  const document = new Document(object);
   for (const operation of operations) {
     try {
       if (operation.op !== 'test') document.edit(operation);
@@ -41,7 +41,13 @@ export function applyJsonPatch(object: JsonMap, operations: PatchOperation[]): J
 }
 
 class Document {
-  constructor(public root: JsonMap) {}
+  root: JsonMap;
+  /** The maps and lists that have been copied, and so may be edited. */
+  readonly #copies = new Set<unknown>();
+
+  constructor(object: JsonMap) {
+    this.root = this.#editable(object);
+  }
 
   passes({ path, value }: PatchOperation): boolean {
     const found = path === '' ? this.root : read(this.#find(path));
@@ -80,9 +86,18 @@ class Document {
     for (const step of keys) {
       const child = read({ parent, key: step });
       if (!isRecord(child) && !Array.isArray(child)) throw new CelError(`${step} is missing; add it first`);
-      parent = child;
+      const editable = this.#editable(child);
+      write({ parent, key: step }, editable);
+      parent = editable;
     }
     return { parent, key };
+  }
+
+  #editable<T extends Place['parent']>(value: T): T {
+    if (this.#copies.has(value)) return value;
+    const copy = (Array.isArray(value) ? [...value] : { ...value }) as T;
+    this.#copies.add(copy);
+    return copy;
   }
 
   #add({ parent, key }: Place, value: unknown): void {
@@ -112,9 +127,7 @@ class Document {
       this.root = value;
       return;
     }
-    const { parent, key } = this.#find(path);
-    if (Array.isArray(parent)) parent[indexOf(key, parent.length)] = value;
-    else setOwn(parent, key, value);
+    write(this.#find(path), value);
   }
 }
 
@@ -127,6 +140,11 @@ function spendOnCopy(value: unknown): void {
 
 function read({ parent, key }: Place): unknown {
   return Array.isArray(parent) ? parent[indexOf(key, parent.length)] : own(parent, key);
+}
+
+function write({ parent, key }: Place, value: unknown): void {
+  if (Array.isArray(parent)) parent[indexOf(key, parent.length)] = value;
+  else setOwn(parent, key, value);
 }
 
 /** One of `count` positions. A negative index counts from the end. */

@@ -1,6 +1,6 @@
 // Merges an apply configuration into an object. It follows Kubernetes' structured-merge-diff.
 import { CelError } from '../../../src/cel/errors.js';
-import { isRecord, own, recordOf, type ValueSchema } from '../../../src/sdk.js';
+import { isRecord, own, recordOf, sameJson, type ValueSchema } from '../../../src/sdk.js';
 import { newMisfitIn, schemaUnder } from './misfits.js';
 import { describePath, type Path } from './path.js';
 
@@ -57,6 +57,8 @@ function merge(current: unknown, patch: unknown, schema: ValueSchema, place: Pla
   if (!Array.isArray(patch)) return patch;
 
   const items = Array.isArray(current) ? current : [];
+  // A list that is passed through keeps the items that repeat a key.
+  if (!place.isStrict && sameJson(items, patch)) return patch;
   if (schema.type === 'list') return mergeList(items, patch, schema, place);
   if (schema.type === 'unknown' && !keepsEveryItem(items, patch)) {
     const remedy = 'add its CustomResourceDefinition to the files, or use a JSONPatch';

@@ -1,6 +1,6 @@
 // Finds the values that do not fit a kind's schema.
 import { isRecord, parseQuantity, type ValueSchema } from '../../../src/sdk.js';
-import { describePath, type Path } from './path.js';
+import { describePath, valueUnder, type Path } from './path.js';
 
 /** The schema of the value under a key of a map, or `undefined` if the map may not have that key. */
 export function schemaUnder(map: ValueSchema, key: string): ValueSchema | undefined {
@@ -32,14 +32,17 @@ interface Search {
  * fields that the schema lacks if the cluster is newer than usher.
  */
 export function newMisfitIn(written: unknown, object: unknown, search: Search): string | undefined {
-  const found = misfitsIn(written, search);
+  const found = misfitsIn(written, search, object);
   if (found.size === 0) return undefined;
   const known = misfitsIn(object, search);
   return [...found].find(([sort]) => !known.has(sort))?.[1];
 }
 
-/** The description of the first misfit of each sort. Misfits are of one sort if they differ only in list indexes. */
-function misfitsIn(root: unknown, { schema: rootSchema, allowsNull }: Search): Map<string, string> {
+/**
+ * The description of the first misfit of each sort. Misfits are of one sort if they differ only in list indexes. What
+ * `root` shares with `original` is not searched.
+ */
+function misfitsIn(root: unknown, { schema: rootSchema, allowsNull }: Search, original?: unknown): Map<string, string> {
   const misfits = new Map<string, string>();
   const path: Path = [];
 
@@ -48,26 +51,28 @@ function misfitsIn(root: unknown, { schema: rootSchema, allowsNull }: Search): M
     if (!misfits.has(sort)) misfits.set(sort, `${problem}: ${describePath(path)}`);
   }
 
-  function descend(step: string | number, value: unknown, schema: ValueSchema | undefined): void {
+  function descend(step: string | number, value: unknown, schema: ValueSchema | undefined, oldParent: unknown): void {
+    const old = valueUnder(oldParent, step);
+    if (value === old) return;
     path.push(step);
-    if (schema) visit(value, schema);
+    if (schema) visit(value, schema, old);
     else note('field not declared in schema');
     path.pop();
   }
 
-  function visit(value: unknown, schema: ValueSchema): void {
+  function visit(value: unknown, schema: ValueSchema, old: unknown): void {
     if (value === null) {
       if (!allowsNull) note('null removes nothing; use a JSONPatch');
     } else if (!FITS[schema.type](value)) {
       note(`expected ${schema.type}`);
     } else if (Array.isArray(value)) {
       const items = schema.items?.();
-      value.forEach((item, index) => descend(index, item, items));
+      value.forEach((item, index) => descend(index, item, items, old));
     } else if (isRecord(value)) {
-      for (const key in value) descend(key, value[key], schemaUnder(schema, key));
+      for (const key in value) descend(key, value[key], schemaUnder(schema, key), old);
     }
   }
 
-  visit(root, rootSchema);
+  visit(root, rootSchema, original);
   return misfits;
 }

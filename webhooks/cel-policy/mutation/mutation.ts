@@ -82,7 +82,17 @@ export function applyMutation({ type }: Mutation, result: Value, target: Target)
 function merged(result: Value, { object, schema, dialect }: Target): Unstructured {
   if (typeOf(result) !== 'Object') throw new CelError(`the result is ${typeOf(result)}, not an Object`);
   const patch = jsonOf(result, dialect, BigInt) as Unstructured;
+  if (dialect === 'kubernetes') checkScalars(result);
   return applyConfiguration(object, patch, schema.root, dialect === 'kubernetes');
+}
+
+/** The types that Kubernetes writes as JSON in a JSONPatch, but not in an ApplyConfiguration. */
+const UNMERGEABLE = /^(uint|bytes|timestamp|duration)$/;
+
+function checkScalars(value: Value): void {
+  if (Array.isArray(value) || value instanceof Map) return value.forEach(checkScalars);
+  const type = typeOf(value);
+  if (UNMERGEABLE.test(type)) throw new CelError(`a ${type} cannot be merged; convert it with int() or string()`);
 }
 
 function patched(result: Value, { object, schema, dialect }: Target): Unstructured {

@@ -1,4 +1,4 @@
-import { shorten } from '../../../src/sdk.js';
+import { own, shorten } from '../../../src/sdk.js';
 
 export type Path = (string | number)[];
 
@@ -11,4 +11,9 @@ const MAX_KEY_LENGTH = 100;
  */
 export function describePath(path: Path): string {
   return path.map((step) => (typeof step === 'number' ? `[${step}]` : `.${shorten(step, MAX_KEY_LENGTH)}`)).join('');
+}
+
+/** The member of a map or the item of a list, if there is one. */
+export function valueUnder(parent: unknown, step: Path[number]): unknown {
+  return typeof parent === 'object' ? own(parent as Record<string, unknown> | null, String(step)) : undefined;
 }
