@@ -145,6 +145,7 @@ export class ControllerRunner {
         fetch: fetch(signal, handler),
         cache,
         signal,
+        isLeading: () => !term.isOver,
         log,
         handler,
         results: this.#results,

@@ -21,6 +21,7 @@ export interface Leadership {
   cache: Cache;
   /** Aborts at the end of the term. */
   signal: AbortSignal;
+  isLeading?: () => boolean;
   log: Log;
   /** The handler that declares the controller, for the log. Its name alone does not tell two instances apart. */
   handler?: string;
@@ -104,7 +105,7 @@ export class Reconciler {
   }
 
   async #visit(key: string, change?: Change<KubeObject>): Promise<VisitResult> {
-    const { cluster, fetch, signal, log, handler, results } = this.leadership;
+    const { cluster, fetch, signal, isLeading, log, handler, results } = this.leadership;
     const controller = this.controller.name;
     const slash = key.indexOf('/');
     const target = { namespace: key.slice(0, slash) || undefined, name: key.slice(slash + 1) } satisfies ObjectKey;
@@ -117,6 +118,7 @@ export class Reconciler {
         cleanup: cluster,
         fetch,
         signal,
+        isLeading,
         log,
         isUninstalling,
       });

@@ -28,6 +28,8 @@ export interface ReconcileContext {
   readonly fetch: Fetch;
   /** Aborts when this replica stops leading. */
   readonly signal: AbortSignal;
+  /** Asks the clock, and so knows before `signal` after a pause. The writes of `cluster` ask by themselves. */
+  readonly isLeading?: () => boolean;
   readonly log: Log;
   /**
    * Whether the CRD of `for`, one of the handler's `crds`, is being deleted. Then release finalizers and do no more.

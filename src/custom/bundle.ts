@@ -211,6 +211,8 @@ function describe({ text, location, notes }: Message, directory: string): string
     .replace(/^No matching export in "provided:(.*)" for import/, '$1 does not export')
     .replace(/^Import (".*") will always be undefined .* "provided:(.*)"$/, '$2 does not export $1')
     .replace(/^pepr\/usher\/(\w+) does not export/, "Pepr's $1 has no");
-  const hint = notes.find((note) => note.text.startsWith('Did you mean'))?.text;
+  const isPackageMissing = /^Could not resolve "[^./]/.test(text);
+  const guess = notes.find((note) => note.text.startsWith('Did you mean'))?.text;
+  const hint = isPackageMissing ? 'Is it installed?' : guess;
   return `${relative('.', resolve(directory, location.file))}:${location.line}: ${problem}${hint ? `. ${hint}` : ''}`;
 }

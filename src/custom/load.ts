@@ -31,7 +31,7 @@ export async function loadCustomHandlers(
   const { code, provided } = await bundleHandler(specifier, directory, sourceFiles);
   // The code gets a unique name, since Node finds the source map of evaluated code by its name.
   const name = `usher://handler/${randomUUID()}`;
-  const script = { name, source: `${code}//# sourceURL=${name}` };
+  const script = { name, source: `(process) => ${code}//# sourceURL=${name}` };
   const { handlers: ofModules = [], exports } = await evaluate(script.source, provided, specifier);
   const handlers = [...new Set([...ofModules, ...handlersIn(exports)])];
   const values = Object.values(exports);
@@ -47,18 +47,24 @@ export async function loadCustomHandlers(
 /** What `bundleHandler` compiles a handler to, for running it. */
 type CompiledModule = (require: (name: string) => unknown) => Promise<Record<string, unknown>>;
 
+/** The same, as a function of the `process` that it is to see. */
+type Script = (itsProcess: NodeJS.Process) => CompiledModule;
+
 async function evaluate(
   code: string,
   provided: Provided,
   specifier: string,
 ): Promise<{ handlers?: Handler[]; exports: Record<string, unknown> }> {
   process.setSourceMapsEnabled(true);
-  const require = (name: string): unknown => provided.get(name) ?? process.getBuiltinModule(name);
-  const run = (): ReturnType<CompiledModule> => (globalThis.eval(code) as CompiledModule)(require);
+  function run(itsProcess: NodeJS.Process): ReturnType<CompiledModule> {
+    const require = (name: string): unknown =>
+      /^(node:)?process$/.test(name) ? itsProcess : (provided.get(name) ?? process.getBuiltinModule(name));
+    return (globalThis.eval(code) as Script)(itsProcess)(require);
+  }
   try {
-    if (!importsPepr(provided)) return { exports: await run() };
+    if (!importsPepr(provided)) return { exports: await run(process) };
     const { loadPepr } = await import('../pepr/loading.js');
-    return await loadPepr(code, run);
+    return await loadPepr({ code, evaluate: run });
   } catch (error) {
     throw new InputError(`${originOf(error) ?? specifier}: ${messageOf(error)}`);
   }

@@ -5,8 +5,8 @@ import { resumeInTurn } from '../admission/supervisor.js';
 import { messageOf } from '../base/errors.js';
 import { copyJson, isRecord } from '../base/json.js';
 import { ApiError, LookupError, type ApiAnswer, type ApiCall, type Cluster } from '../contract/cluster.js';
-import type { ReplicaContext } from '../contract/controller.js';
-import { currentScope, Link, mayWrite, type Scope } from './scope.js';
+import type { ReconcileContext, ReplicaContext } from '../contract/controller.js';
+import { currentScope, isDryRun, Link, type Scope } from './scope.js';
 
 /** What Pepr's `fetch` gives, and what its `K8s` throws. */
 export interface FetchResponse<T = unknown> {
@@ -28,6 +28,8 @@ const UNTRACED_WRITE =
 /** The error behind each failure that `K8s` has thrown. */
 const errors = new WeakMap<object, LookupError>();
 let isSecretRead = false;
+
+const isAboutSecrets = ({ path }: ApiCall): boolean => /\/secrets\b/.test(path);
 
 /** An error with a message in place of a failure of `K8s`, which is a plain object. Anything else stays as it is. */
 export function errorOf(thrown: unknown): unknown {
@@ -74,10 +76,14 @@ export async function replicaOf({ link, load }: Scope): Promise<ReplicaContext> 
 /** Makes a call that changes nothing. Where there is no API server to call, `lookUp` answers it. */
 export async function read(call: ApiCall, lookUp: (cluster: Cluster) => Promise<unknown>): Promise<unknown> {
   const scope = currentScope() ?? untraced;
-  isSecretRead ||= /\/secrets\b/.test(call.path);
+  isSecretRead ||= isAboutSecrets(call);
   const context = scope.review ?? scope.reconcile;
   if (context && !scope.link.replica) return copyJson(await lookUp(context.cluster));
   return inTurn(scope, send(await replicaOf(scope), call));
+}
+
+function hasStoppedLeading({ isLeading, signal }: ReconcileContext): boolean {
+  return signal.aborted || isLeading?.() === false;
 }
 
 /** Makes a call that changes something. If the scope may not write, it sends nothing and gives `assumed`. */
@@ -85,16 +91,16 @@ export async function write(call: ApiCall, assumed: unknown): Promise<unknown> {
   const scope = currentScope();
   if (!scope) throw new Error(UNTRACED_WRITE);
   const { link, review, reconcile, load } = scope;
-  isSecretRead ||= /\/secrets\b/.test(call.path);
+  isSecretRead ||= isAboutSecrets(call);
 
   const attempt = async (): Promise<unknown> => {
-    if (reconcile?.signal.aborted) {
+    if (reconcile && hasStoppedLeading(reconcile)) {
       throw failureWithoutAnswer(new LookupError('this replica no longer leads, so it may not write')) as unknown;
     }
-    if (mayWrite(scope)) return inTurn(scope, send(link.replica!, call));
+    if (link.replica && !isDryRun(scope)) return inTurn(scope, send(link.replica, call));
     const { log } = review ?? reconcile ?? link.replica!;
     const fields = { method: call.method, path: call.path };
-    if (review?.request.dryRun) log.debug(fields, 'would write; the request is a dry run');
+    if (review?.request.dryRun || link.role === 'dry runs') log.debug(fields, 'would write; the request is a dry run');
     else if (link.replica) log.info(fields, 'would write; the handler is not enforcing');
     else log.warn(fields, 'would write; there is no cluster');
     return assumed;
@@ -119,10 +125,21 @@ async function send({ callApi, log }: ReplicaContext, call: ApiCall): Promise<un
     throw failureWithoutAnswer(error) as unknown;
   });
   if (answer.status >= 200 && answer.status < 300) return copyJson(answer.body);
-  const failure = failureOf(answer);
+  const failure = failureOf(isAboutSecrets(call) ? withoutQuotes(answer) : answer);
   // Log a lack of rights here, since many modules catch a failure and say little about it.
   const { message } = errors.get(failure)!;
   const reason = withAdviceToGrant(message);
   if (reason !== message) log.warn({ reason }, 'a call of a Pepr module is forbidden');
   throw failure as unknown;
+}
+
+/** The statuses with which the API server refuses a body. Its message may then quote the body, or the stored object. */
+const QUOTING_STATUSES = [400, 422, 500];
+
+function withoutQuotes(answer: ApiAnswer): ApiAnswer {
+  const { status: code, body } = answer;
+  if (!QUOTING_STATUSES.includes(code)) return answer;
+  const message = `the API server answered ${code}; its message is withheld, since it may quote the Secret`;
+  const reason = isRecord(body) ? body.reason : undefined;
+  return { ...answer, body: { kind: 'Status', apiVersion: 'v1', status: 'Failure', message, reason, code } };
 }

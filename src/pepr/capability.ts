@@ -66,6 +66,7 @@ export class Capability implements Handler {
     this.description = description;
     this.namespaces = namespaces ?? [];
     this.runtime = new CapabilityRuntime(name, this.bindings);
+    this.load?.capabilities.push(this);
   }
 
   get crds(): Handler['crds'] {

@@ -1,6 +1,8 @@
 // Pepr's `Log`, which writes to the server's log.
 import { format } from 'node:util';
 import type { Log as ServerLog } from '../contract/context.js';
+import { currentScope } from './scope.js';
+import { withoutSecretData } from './secret.js';
 
 type LogMethod = (fieldsOrMessage: unknown, ...rest: unknown[]) => void;
 
@@ -28,6 +30,9 @@ export function logTo(log: ServerLog): void {
 }
 
 function writeLine(level: keyof ServerLog, fields: object, message: string): void {
+  const scope = currentScope();
+  // The copy for dry runs repeats the module's top-level work, which has been logged once already.
+  if (scope?.link.role === 'dry runs' && !scope.review) return;
   if (destination) destination[level](fields, message);
   else if (earlyLines.length < MAX_EARLY_LINES) earlyLines.push([level, fields, message]);
 }
@@ -35,7 +40,8 @@ function writeLine(level: keyof ServerLog, fields: object, message: string): voi
 function loggerWith(bound: object): Logger {
   const at =
     (level: keyof ServerLog): LogMethod =>
-    (first, ...rest) => {
+    (...given) => {
+      const [first, ...rest] = given.map((value) => withoutSecretData(value));
       if (typeof first !== 'object') return writeLine(level, bound, format(first, ...rest));
       if (first instanceof Error) return writeLine(level, { ...bound, err: first }, format(...rest) || first.message);
       writeLine(level, { ...bound, ...first }, format(...rest));
@@ -51,7 +57,7 @@ function loggerWith(bound: object): Logger {
     level: process.env.LOG_LEVEL ?? 'info',
     isLevelEnabled: (level) => LEVELS.includes(logger.level) && LEVELS.indexOf(level) >= LEVELS.indexOf(logger.level),
     bindings: () => ({ ...bound }),
-    child: (fields) => loggerWith({ ...bound, ...fields }),
+    child: (fields) => loggerWith({ ...bound, ...(withoutSecretData(fields) as object) }),
     flush: () => {},
   };
   return logger;

@@ -3,7 +3,7 @@ import { behaviourOf } from './behaviour.js';
 import { Capability, handlerNameOf } from './capability.js';
 import type { Hooks } from './hooks.js';
 import type { ModuleOptions } from './part.js';
-import { currentScope } from './scope.js';
+import { currentScope, type Load } from './scope.js';
 import { checkedConfig, isGrantable, setVariables, type ModuleConfig } from './settings.js';
 
 interface PackageJson {
@@ -59,4 +59,8 @@ export class PeprModule {
 
   /** Does nothing, since usher's server runs the module. It is there for modules that use `deferStart`. */
   start = (): void => {};
+}
+
+export function handlersOf({ modules }: Load): Handler[] {
+  return (modules as PeprModule[]).flatMap(({ handlers }) => handlers);
 }

@@ -7,6 +7,8 @@ import type { ModuleConfig } from './settings.js';
 /** The options of a module's entry in `usher.yaml`. */
 export interface ModuleOptions {
   storeNamespace: string;
+  /** The starts of the URLs to which a POST only asks a question, and so is sent in a dry run too. */
+  readOnlyUrls: string[];
 }
 
 /** One capability as it is set up: the part of a module that one handler runs. */

@@ -2,6 +2,8 @@
 import * as kinds from './a.js';
 import * as fluent from './fluent/index.js';
 import * as pepr from './index.js';
+import { clientModels } from './libraries.js';
+import { currentScope } from './scope.js';
 import { setVariables } from './settings.js';
 
 const enumOf = (...names: string[]): object => Object.fromEntries(names.map((name) => [name, name]));
@@ -17,7 +19,7 @@ const INNER = {
   Operation: enumOf('CREATE', 'UPDATE', 'DELETE', 'CONNECT'),
   Event: { ...enumOf('CREATE', 'UPDATE', 'DELETE'), CREATE_OR_UPDATE: 'CREATEORUPDATE', ANY: '*' },
   OnError: { AUDIT: 'audit', IGNORE: 'ignore', REJECT: 'reject' },
-  isWatchMode: (): boolean => process.env.PEPR_WATCH_MODE === 'true',
+  isWatchMode: (): boolean => currentScope()?.link.role === 'watcher',
   isBuildMode: (): boolean => process.env.PEPR_MODE === 'build',
   isDevMode: (): boolean => process.env.PEPR_MODE === 'dev',
 };
@@ -25,7 +27,8 @@ const INNER = {
 /** The module for an import of `pepr`, `kubernetes-fluent-client`, a path inside either, or `kube-usher/pepr`. */
 export function providedAs(path: string): object {
   if (path === 'pepr' || path === 'kube-usher/pepr') return pepr;
-  if (path === 'kubernetes-fluent-client') return fluent;
+  if (path === 'kubernetes-fluent-client') return { ...fluent, models: clientModels() };
+  if (path === 'pepr/usher/models') return clientModels();
   if (path === 'pepr/usher/variables') return { setVariables };
   const [, member] = /^pepr\/usher\/(\w+)$/.exec(path) ?? [];
   if (member) return Reflect.get(pepr, member) as object;

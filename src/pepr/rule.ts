@@ -59,3 +59,24 @@ export async function inReview<T>(link: Link, review: Context<KubeObject>, work:
     scope.isOver = true;
   }
 }
+
+type Rules = Rule<KubeObject>[] | undefined;
+
+/** Has each rule pass a review on to its twin in another copy of the module, if `twinsFor` gives those. */
+export function passedOn(
+  rules: Rule<KubeObject>[],
+  twinsFor: (review: Context<KubeObject>) => Rules | Promise<Rules>,
+): Rule<KubeObject>[] {
+  return rules.map((rule, index) => {
+    const phase = rule.mutate ? 'mutate' : 'validate';
+    function run(review: Context<KubeObject>, twins: Rules): unknown {
+      const twin = twins?.length === rules.length ? twins[index] : undefined;
+      return (twin?.[phase] ?? rule[phase]!)(review);
+    }
+    function choose(review: Context<KubeObject>): unknown {
+      const twins = twinsFor(review);
+      return twins instanceof Promise ? twins.then((ready) => run(review, ready)) : run(review, twins);
+    }
+    return { ...rule, [phase]: choose };
+  });
+}

@@ -8,14 +8,21 @@ import type { ReconcileContext, ReplicaContext } from '../contract/controller.js
 import type { KubeObject } from '../kube/objects.js';
 import type { Purpose } from './runtime/store/object.js';
 
+/** What a copy of a module is for. A module that is loaded only once has no role. */
+export type Role = 'admission' | 'watcher' | 'dry runs';
+
 /** Leads from one handler to the replica that it runs on. Commands such as `usher check` never connect it. */
 export class Link {
   replica: ReplicaContext | undefined;
   /** Resolves once a server with a cluster has started the handler. */
   readonly connected: Promise<ReplicaContext>;
+  /** The starts of the URLs to which a POST changes nothing. */
+  readOnlyUrls: string[] = [];
+  /** Whether the handler's mode is `warn` or `audit`. A replica knows better, since it follows overrides. */
+  isSoftened = false;
   #resolve!: (replica: ReplicaContext) => void;
 
-  constructor() {
+  constructor(readonly role?: Role) {
     this.connected = new Promise((resolve) => (this.#resolve = resolve));
   }
 
@@ -46,8 +53,12 @@ export interface Load {
   assumed: (() => Promise<unknown>)[];
   /** What to tell the user once there is a log. */
   warnings: string[];
+  /** Each `Capability` that the code has made. */
+  capabilities: object[];
   /** Each `PeprModule` that the code has made. */
   modules: object[];
+  /** Set if its handlers were made ahead of its modules. `confirm` throws if those turn out otherwise. */
+  ahead?: { isMade(): boolean; confirm(): void };
 }
 
 /** On whose behalf a module's code runs. With only a `link`, it is the work of a replica, such as a Store's listener. */
@@ -81,9 +92,9 @@ export function runIn<T>(scope: Scope, work: () => T): T {
   }
 }
 
-/** Whether a write in this scope may really be made. Ask at the call, since the mode can change. */
-export function mayWrite({ link: { replica }, review, reconcile }: Scope): boolean {
-  return replica !== undefined && !replica.isDryRun && !review?.request.dryRun && !reconcile?.isDryRun;
+/** Whether nothing may be changed in this scope. Ask at the call, since the mode can change. */
+export function isDryRun({ link, review, reconcile }: Scope): boolean {
+  return Boolean((link.replica?.isDryRun ?? link.isSoftened) || review?.request.dryRun || reconcile?.isDryRun);
 }
 
 const SCOPE = Symbol('scope');

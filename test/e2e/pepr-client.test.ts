@@ -30,6 +30,15 @@ const files = moduleWith(
     await mark(name + '-awaited');
   }
   When(a.Pod).IsCreated().InNamespace('dry').Mutate(markAll);
+
+  // Work that passes through the module's own variables: a write that is made once, and a queue.
+  let once;
+  const queue = [];
+  When(a.ServiceAccount).IsCreated().WithLabel('queue').Mutate(async ({ Raw, HasLabel }) => {
+    await (once ??= mark('once'));
+    queue.push(Raw.metadata.name);
+    while (HasLabel('drain') && queue.length > 0) await mark(queue.shift());
+  });
   When(a.ServiceAccount).IsCreatedOrUpdated().WithLabel('mark').Validate((r) => markAll(r).then(() => r.Approve()));`,
   { rbac: [{ apiGroups: [''], resources: ['configmaps'], verbs: ['*'] }] },
 );
@@ -40,6 +49,7 @@ const permissions = [
     verbs: ['get', 'create', 'patch'],
     namespace: 'open',
   },
+  { apiGroups: [''], resources: ['secrets'], verbs: ['patch'], namespace: 'open' },
   { apiGroups: ['authorization.k8s.io'], resources: ['subjectaccessreviews'], verbs: ['create'] },
 ];
 // `pod-security` is there so that workloads are previewed.
@@ -144,6 +154,14 @@ test('a forbidden call says what to add, to the module and in the log', async ()
   await expect.poll(() => server.logs().find(({ msg }) => msg.endsWith('is forbidden'))?.reason).toContain(advice);
 });
 
+test("the API server's refusal of a Secret does not quote it", async () => {
+  await cluster.kubectl('create secret generic db -n open --from-literal=password=hunter2');
+  const patch = "[{ op: 'add', path: '/data/port', value: 5432 }]";
+  const { thrown } = await run(`K8s(kind.Secret, { name: 'db', namespace: 'open' }).Patch(${patch})`);
+  expect([thrown.status, thrown.data.reason]).toEqual([422, 'Invalid']);
+  expect(JSON.stringify(thrown)).not.toContain(btoa('hunter2'));
+});
+
 test('a dry run may read and ask', async () => {
   const review = "{ spec: { user: 'alice', resourceAttributes: { verb: 'get', resource: 'pods' } } }";
   expect((await run(`K8s(kind.SubjectAccessReview).Create(${review})`, ' --dry-run=server')).status).toEqual({
@@ -187,10 +205,57 @@ test('a dry run, a preview, an audit and a check write nothing, beside real revi
   await expect.poll(marks).toEqual(writesOf('last'));
 });
 
+test("a module's own variables carry no write out of a dry run, and none into it", async () => {
+  await cluster.kubectl('delete configmaps --all -n marks');
+  const create = (name, labels, flags = '') =>
+    cluster.kubectl(`create -f -${flags}`, object('v1', 'ServiceAccount', { name, namespace: 'shop', labels }));
+  await create('dry-first', { queue: '' }, ' --dry-run=server');
+  await create('queued', { queue: '' });
+  await create('dry-drain', { queue: '', drain: '' }, ' --dry-run=server');
+  await create('dry-last', { queue: '' }, ' --dry-run=server');
+  await create('draining', { queue: '', drain: '' });
+  expect(await marks()).toEqual(['draining', 'once', 'queued']);
+});
+
 test('a module that is not enforcing writes nothing', async () => {
   await cluster.kubectl('delete configmaps --all -n marks');
   const softened = await cluster.install({ config: { handlers: { './pepr.ts': { mode: 'warn' } } }, files });
   await cluster.kubectl('label serviceaccount last -n shop again=yes');
   await expect.poll(() => softened.logs().filter(({ msg }) => msg.startsWith('would write')).length).toBe(6);
   expect(await marks()).toEqual([]);
+});
+
+test('a module that asks for its role runs once in each, and may read before it is made', async () => {
+  await cluster.kubectl('create configmap settings -n shop --from-literal=greeting=hello');
+  const inRoles = {
+    ...moduleWith(
+      `export const state = {};
+      export const mark = (name) => K8s(kind.ConfigMap).Apply({ metadata: { name, namespace: 'marks' } });
+      const said = () => state.greeting + '-' + process.env.PEPR_WATCH_MODE;
+      When(a.ServiceAccount).IsCreated().WithName('roles')
+        .Mutate((r) => r.SetLabel('said', said()).SetLabel('hooked', state.hooked))
+        .Watch(async () => {
+          await Demo.Store.setItemAndWait('said', said());
+          await mark('watched-' + Demo.Store.getItem('said'));
+        });`,
+      { uuid: 'roles', rbac: [{ apiGroups: [''], resources: ['configmaps'], verbs: ['*'] }] },
+    ),
+    'pepr.ts': `import { K8s, kind, PeprModule } from 'pepr';
+      import cfg from './package.json';
+      import { Demo, mark, state } from './demo';
+      (async () => {
+        if (process.env.PEPR_WATCH_MODE) {
+          await mark('started-' + process.env.PEPR_WATCH_MODE);
+          await new Promise((resolve) => setTimeout(resolve, 200));
+          state.greeting = (await K8s(kind.ConfigMap).InNamespace('shop').Get('settings')).data.greeting;
+        }
+        new PeprModule(cfg, [Demo], { beforeHook: () => (state.hooked = 'yes') });
+      })().catch(() => process.exit(1));`,
+  };
+  await cluster.install({ config: { handlers: { './pepr.ts': {} } }, files: inRoles });
+  for (const flags of ['--dry-run=server ', '']) {
+    const { stdout } = await cluster.kubectl(`create serviceaccount roles -n shop ${flags}-o json`);
+    expect(JSON.parse(stdout).metadata.labels).toEqual({ said: 'hello-false', hooked: 'yes' });
+  }
+  await expect.poll(marks, { timeout: 40_000 }).toEqual(['started-false', 'started-true', 'watched-hello-true']);
 });

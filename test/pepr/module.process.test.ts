@@ -97,6 +97,12 @@ describe('a mistake stops the load, with its file and line', () => {
       "import { // some\n  kind as k, /* more */ PeprUtils,\n} from 'pepr';\nexport const later = () => [k.Pod, PeprUtils.nope];",
       'demo.ts:7: Pepr\'s PeprUtils has no "nope"',
     ],
+    [
+      'export function later() {\n  const { containers, // two\n writeEvnt: write, extra = 1 } = sdk\n}',
+      'demo.ts:6: Pepr\'s sdk has no "writeEvnt"',
+    ],
+    ['export const later = () => R.pipeP();', 'demo.ts:4: Pepr\'s R has no "pipeP"'],
+    ["import { models } from 'kubernetes-fluent-client'; () => models.V1Pot;", 'Pepr\'s models has no "V1Pot"'],
     ['When(class Unicorn {});', 'demo.ts:4: the kind of Unicorn is not known'],
     ["When(a.GenericKind, { group: 'x.io', kind: 'Policy' });", 'demo.ts:4: the plural of Policy cannot be guessed'],
     ["await K8s(kind.Secret).InNamespace('a').Get('b');", 'demo.ts:4: this call reads before "new PeprModule"'],
@@ -140,9 +146,74 @@ test('top-level code reaches nothing, and neither its waits nor its timers hold 
   expect(stdout).toContain('demo: loaded');
 });
 
-test('a module that asks for its role is told that it has both', async () => {
-  const { stderr } = await check(moduleWith("if (process.env.PEPR_WATCH_MODE === 'true') Log.info('watching');"));
-  expect(stderr).toContain('warning: the module reads PEPR_WATCH_MODE, which is not set');
+test('with nothing installed, a module has its workspace, undici and the models', async () => {
+  const module = moduleWith(`import { word } from 'helpers/src/words';
+    import { MockAgent } from 'undici';
+    import { models } from 'kubernetes-fluent-client';
+    const { sanitizeResourceName: sanitize, ...rest } = sdk;
+    When(models.V1ConfigMap).IsCreated().Validate((r) => r.Deny([sanitize(word), MockAgent.name, new models.V1Toleration().constructor.name].join()));`);
+  const files = {
+    ...Object.fromEntries(Object.entries(module).map(([name, content]) => [`modules/demo/${name}`, content])),
+    'package.json': { workspaces: ['modules/*', '_helpers'] },
+    '_helpers/package.json': { name: 'helpers' },
+    '_helpers/src/words.ts': "export const word = 'Hello';",
+  };
+  const { stdout } = await checkProject({ handlers: { './modules/demo/pepr.ts': {} }, files }).text('-', configMap());
+  expect(stdout).toContain('demo: hello,MockAgent,V1Toleration');
+});
+
+describe('a module that asks for its role', () => {
+  test('answers reviews as the admission role', async () => {
+    const code = `import { isWatchMode } from 'pepr/dist/lib/core/envChecks';
+      const { PEPR_WATCH_MODE: role, PEPR_MODE: mode } = process.env;
+      if (!isWatchMode()) ${denying('`${role} ${mode}`')}`;
+    const { stdout, stderr } = await check(moduleWith(code));
+    expect([stdout, stderr]).toEqual([expect.stringContaining('demo: false undefined'), '']);
+  });
+
+  test('answers offline as it is built, if its roles first read from the cluster', async () => {
+    const files = {
+      ...moduleWith(denying("'built'")),
+      'pepr.ts': `import { K8s, kind, PeprModule } from 'pepr';
+        import cfg from './package.json';
+        import { Demo } from './demo';
+        if (process.env.PEPR_WATCH_MODE) await K8s(kind.Namespace).Get('a');
+        new PeprModule(cfg, [Demo]);`,
+    };
+    expect((await check(files)).stdout).toContain('demo: built');
+  });
+});
+
+test('a dry run sends no request that may write, and no Secret reaches the log', async () => {
+  const ok = (response) => response.end();
+  const web = await startWebServer({ '/hook': ok, '/ask/opa': ok }, { secure: false });
+  const server = await serve({
+    config: {
+      handlers: { './pepr.ts': { options: { readOnlyUrls: [`${web.url}/ask/`] } } },
+      outbound: { allowHttp: true, allowedHosts: ['127.0.0.1'] },
+    },
+    files: moduleWith(`When(a.ConfigMap).IsCreated().Validate(async (r) => {
+        const calls = [['GET', '/hook'], ['POST', '/hook'], ['POST', '/ask/opa'], ['DELETE', '/ask/opa']];
+        const answers = await Promise.all(calls.map(([method, path]) => fetch('${web.url}' + path, { method })));
+        return r.Deny(answers.map(({ ok }) => ok).join());
+      });
+      When(a.Secret).IsCreated().Validate((r, log) => {
+        log.info(r, 'request');
+        Log.child({ secret: r.Raw }).info({ request: r.Request }, 'as text: %j', r.Raw);
+        Log.info({ list: { kind: 'SecretList', items: [{ metadata: r.Raw.metadata, data: r.Raw.data }] } }, 'list');
+        Log.info(r.Raw, 'last');
+        return r.Approve();
+      });`),
+  });
+  const messageFor = async (dryRun) => (await server.review('validate', { ...creating(), dryRun })).status.message;
+  expect([await messageFor(true), web.requests.length]).toEqual(['demo: true,false,true,false', 2]);
+  expect(await messageFor(false)).toBe('demo: true,true,true,true');
+
+  const metadata = { name: 'db', namespace: 'shop', annotations: { copy: 'hunter2' } };
+  const secret = { apiVersion: 'v1', kind: 'Secret', metadata, data: { password: btoa('hunter2') } };
+  await server.review('validate', requestFor(kinds.Secret, { object: secret }));
+  await expect.poll(() => server.logs().find(({ msg }) => msg === 'last')?.metadata.name).toBe('db');
+  expect(JSON.stringify(server.logs())).not.toMatch(/hunter2|aHVudGVyMg/);
 });
 
 test('offline, a read is answered from the files, or says what it lacks', async () => {

@@ -3,11 +3,23 @@ import { FetchError, type FetchResponse as Answer } from '../../contract/fetch.j
 import { LookupError } from '../../contract/cluster.js';
 import { STATUS_CODES } from 'node:http';
 import { failureWithoutAnswer, inTurn, replicaOf, untraced, type FetchResponse } from '../calls.js';
-import { currentScope } from '../scope.js';
+import { currentScope, isDryRun, type Scope } from '../scope.js';
 
 // Pepr has no limits of its own. These are the longest time that a review can have, and twice the largest object.
 const TIMEOUT_SECONDS = 30;
 const MAX_BYTES = 6 * 1024 * 1024;
+
+const READING_METHODS = ['GET', 'HEAD', 'OPTIONS'];
+const NOT_SENT =
+  'a dry run sends no request that may write; if this one only asks, add its URL to options.readOnlyUrls';
+
+/** Whether a request must be kept back. Code that has lost its scope may belong to a dry run. */
+function isKeptBack({ method, url }: Request, scope: Scope): boolean {
+  if (READING_METHODS.includes(method)) return false;
+  if (method === 'POST' && scope.link.readOnlyUrls.some((start) => url.startsWith(start))) return false;
+  // Where files stand in for the cluster, the guard refuses every request, and says that the verdict is unknown.
+  return scope === untraced || (isDryRun(scope) && !scope.review?.cluster.offline);
+}
 
 /** Gives the answer with its body parsed. As in Pepr, a request that fails gives `ok: false` and does not throw. */
 export async function fetch<T>(url: string | URL | Request, init: RequestInit = {}): Promise<FetchResponse<T>> {
@@ -17,6 +29,10 @@ export async function fetch<T>(url: string | URL | Request, init: RequestInit = 
   try {
     // Node's Request takes every form of headers and body that a module may pass.
     const request = new Request(url, { method: init.method, headers: init.headers, body: init.body, duplex: 'half' });
+    if (isKeptBack(request, scope)) {
+      log.info({ method: request.method, host: new URL(request.url).host, reason: NOT_SENT }, 'would fetch');
+      return failureWithoutAnswer(new Error(NOT_SENT)) as FetchResponse<T>;
+    }
     const sending = guarded.requestDetached(request.url, {
       method: request.method,
       headers: Object.fromEntries(request.headers),

@@ -31,6 +31,15 @@ export const MODULE_OPTIONS: JsonSchema = {
       description: "the name of a namespace, for the Store's objects",
       default: DEFAULT_STORE_NAMESPACE,
     },
+    readOnlyUrls: {
+      type: 'array',
+      items: {
+        type: 'string',
+        pattern: '^https?://[^/]+/',
+        description: 'the start of a URL, with the slash after its host',
+      },
+      default: [],
+    },
   },
 };
 
