@@ -1,16 +1,20 @@
+import { randomUUID } from 'node:crypto';
 import { isRecord } from '../base/json.js';
 import type { Unstructured } from '../kube/objects.js';
 import { KindTable } from './kind-table.js';
 import { problemOf } from './manifest-problems.js';
-import { asReceived, requestFor } from './request.js';
+import { asReceived, callerOf, requestFor } from './request.js';
 
 /**
  * Completes an AdmissionReview that has little more than an operation and an object, as those in Gatekeeper's tests
- * do. One that names its resource is a recording, and stays as it is.
+ * do. One that names its resource gets only a uid and a caller, if it lacks them.
  */
 export function withImpliedFields(review: Record<string, unknown>): Record<string, unknown> {
   const { request } = review;
-  if (!isRecord(request) || request.resource !== undefined) return review;
+  if (!isRecord(request)) return review;
+  if (request.resource !== undefined) {
+    return { ...review, request: { uid: randomUUID(), userInfo: callerOf(), ...request } };
+  }
   const manifest = (request.object ?? request.oldObject) as Unstructured;
   if (problemOf(manifest)) return review;
 

@@ -8,6 +8,7 @@ import { bindingOf, celProject, kyvernoPolicyOf, named, policyOf, resourceRule }
 import { project, usher } from '../support/cli.js';
 import { startCluster } from '../support/cluster.js';
 import { dryRunner } from '../support/dry-run.js';
+import { clusterPolicy } from '../support/published-policies.js';
 
 const RBAC = 'rbac.authorization.k8s.io';
 const ON_CONFIG_MAPS = { resourceRules: [resourceRule('configmaps')] };
@@ -92,7 +93,22 @@ test("Kyverno's lookups work under the RBAC that usher derives, and fail beyond 
       namespace,
     );
   const namesOf = (list) => `${list}.items.map(one, one.kind + ' ' + one.metadata.name).join(', ')`;
+  const withParams = (name, paramRef) =>
+    clusterPolicy(
+      {
+        match: { resources: { kinds: ['ConfigMap'], names: [name] } },
+        cel: {
+          paramKind: { apiVersion: 'v1', kind: 'ConfigMap' },
+          paramRef,
+          expressions: [{ expression: 'false', messageExpression: 'params.data.size' }],
+        },
+      },
+      {},
+      { name },
+    );
   const policies = [
+    withParams('params-there', { name: 'other', namespace: 'shop' }),
+    withParams('params-nearby', { name: 'other' }),
     shown('get', "resource.Get('v1', 'configmaps', 'shop', 'limits').data.size"),
     shown('absent', "resource.Get('v1', 'configmaps', 'shop', 'nothing').data.size.orValue('none')"),
     shown('cluster-wide', "resource.Get('v1', 'namespaces', '', request.namespace).metadata.labels.tier"),
@@ -107,6 +123,8 @@ test("Kyverno's lookups work under the RBAC that usher derives, and fail beyond 
   const dryRun = await dryRunner(cluster);
   const messageFor = async (name, data) => (await dryRun('POST', PATH, { metadata: { name }, data })).status.message;
   expect(await messageFor('get')).toContain('cel-policy: 2 (');
+  expect(await messageFor('params-there')).toContain('cel-policy: 5 (');
+  expect(await messageFor('params-nearby')).toContain('cel-policy: 5 (');
   expect(await messageFor('absent')).toContain('cel-policy: none (');
   expect(await messageFor('cluster-wide')).toContain('cel-policy: gold (');
   expect(await messageFor('labelled')).toContain('cel-policy: ConfigMap limits (');

@@ -70,7 +70,7 @@ async function readPolicies(sources: Source[], library: Library): Promise<Policy
 
 /**
  * Leaves out each object that repeats an earlier one, as the samples of a library do. If only their names are the same,
- * both run: to choose one would drop a rule. Kubernetes' own formats refuse such twins instead.
+ * both run: to choose one would drop a rule. Kubernetes' own formats refuse such twins instead, and so do Gatekeeper's templates.
  */
 function withoutCopies(sources: Source[]): Source[] {
   const byIdentity = new Map<string, Source[]>();
@@ -79,7 +79,8 @@ function withoutCopies(sources: Source[]): Source[] {
     const identity = JSON.stringify([source.kind, source.object.metadata?.namespace, source.name]);
     const twins = byIdentity.get(identity) ?? [];
     if (twins.some((twin) => sameJson(twin.object, source.object))) return false;
-    if (twins[0]) source.warn(['metadata', 'name'], `is also defined at ${twins[0].place}; both run, so remove one`);
+    if (twins[0] && source.kind !== 'ConstraintTemplate')
+      source.warn(['metadata', 'name'], `is also defined at ${twins[0].place}; both run, so remove one`);
     byIdentity.set(identity, [...twins, source]);
     return true;
   });

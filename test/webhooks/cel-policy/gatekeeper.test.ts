@@ -72,19 +72,19 @@ const NAMESPACES = Object.entries({ shop: { tier: 'prod' }, bank: {} }).map(([na
 }));
 
 test.each([
-  [undefined, ['pod', 'job', 'node', 'namespace']],
+  [undefined, ['pod', 'debug', 'job', 'node', 'namespace']],
   [ON_PODS, ['pod', 'debug']],
   [{ kinds: [{ apiGroups: ['', 'batch'], kinds: ['Job', 'Node'] }] }, ['job', 'node']],
   [{ kinds: [{ apiGroups: ['batch'], kinds: ['*'] }] }, ['job']],
   [{ kinds: [{ apiGroups: ['autoscaling'], kinds: ['Scale'] }] }, ['scale']],
   [{ scope: 'Cluster' }, ['node', 'namespace']],
-  [{ scope: 'Namespaced' }, ['pod', 'job']],
+  [{ scope: 'Namespaced' }, ['pod', 'debug', 'job']],
   [{ namespaces: ['bank'] }, ['job', 'node']],
-  [{ namespaces: ['*op'] }, ['pod', 'node', 'namespace']],
+  [{ namespaces: ['*op'] }, ['pod', 'debug', 'node', 'namespace']],
   [{ excludedNamespaces: ['sh*', 'bank'] }, ['node']],
   [{ name: 'node-*' }, ['node']],
   [{ labelSelector: { matchLabels: { app: 'web' } } }, ['pod']],
-  [{ namespaceSelector: { matchLabels: { tier: 'prod' } } }, ['pod', 'node']],
+  [{ namespaceSelector: { matchLabels: { tier: 'prod' } } }, ['pod', 'debug', 'node']],
 ])('the match %j covers %j', async (match, expected) => {
   const { validate } = await engineOn([template(), constraint(match && { match })], { objects: NAMESPACES });
   const denied = [];
@@ -111,4 +111,15 @@ test.each([
   const { validate, registry } = await engineOn([template(), constraint({ match: ON_PODS, ...spec })]);
   expect((await validate(podRequest())).reports).toMatchObject([{ effect }]);
   expect(!registry.handlers[0].behaviour.rules[0].admissionOnly).toBe(isAudited);
+});
+
+test('of several releases of a template, skipUnsupported keeps the newest', async () => {
+  const release = (version) => {
+    const { metadata, ...rest } = template();
+    const annotations = { 'metadata.gatekeeper.sh/version': version, 'metadata.gatekeeper.sh/title': version };
+    return [`${version}.yaml`, { ...rest, metadata: { ...metadata, annotations } }];
+  };
+  const files = { ...Object.fromEntries(['1.1.0', '1.10.0', '1.9.0'].map(release)), 'c.yaml': constraint({}) };
+  const { registry, warnings } = await loadFolder(files, { skipUnsupported: true });
+  expect([registry.handlers[0].behaviour.checks.c.title, warnings.length]).toEqual(['1.10.0', 2]);
 });

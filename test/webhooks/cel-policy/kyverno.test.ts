@@ -254,7 +254,7 @@ describe('a ClusterPolicy', () => {
     ['a.io/*/Gateway', ['gateway']],
     ['*/Gateway', ['gateway']],
     ['a.io/v1/Gateway', []],
-    ['*', ['pod', 'role', 'gateway']],
+    ['*', ['pod', 'debug', 'role', 'gateway']],
   ])('the kind %s covers %j', async (kind, expected) => {
     const policy = clusterPolicy({ match: { resources: { kinds: [kind] } }, cel: ALWAYS });
     const { validate } = await engineOn([policy]);

@@ -223,14 +223,23 @@ test('an answer names each policy, although its warnings and its audit annotatio
   expect(annotation.split('all checks with findings: ')[1].split(', ').sort()).toEqual(names.sort());
 });
 
-test("usher check reads Gatekeeper's fixtures: a short review, and a Pod with only ephemeral containers", async () => {
+test("usher check reads Gatekeeper's fixtures: short reviews, and a Pod with only ephemeral containers", async () => {
   const debugged = { ...pod, spec: { ephemeralContainers: [{ name: 'a', image: 'a' }] } };
   const review = {
     apiVersion: 'admission.k8s.io/v1beta1',
     kind: 'AdmissionReview',
     request: { operation: 'UPDATE', object: pod },
   };
-  const { inputs, errors } = await readInputs([folderWith({ 'a.yaml': debugged, 'b.yaml': review })]);
+  const type = { group: '', version: 'v1' };
+  const target = {
+    kind: { ...type, kind: 'Pod' },
+    resource: { ...type, resource: 'pods' },
+    subResource: 'ephemeralcontainers',
+  };
+  const debugging = { ...review, request: { ...review.request, ...target, oldObject: pod } };
+  const { inputs, errors } = await readInputs([
+    folderWith({ 'a.yaml': debugged, 'b.yaml': review, 'c.yaml': debugging }),
+  ]);
   const messageExpression = "request.operation + ' ' + string(size(object.spec.containers))";
   const { registry } = await engineOn([
     template({ validations: [{ expression: 'false', messageExpression }] }),
@@ -238,5 +247,5 @@ test("usher check reads Gatekeeper's fixtures: a short review, and a Pod with on
   ]);
   const results = await checkAll(registry, inputs, { stored: [], namespace: 'shop', userInfo: {} });
   const messages = results.map(({ reports }) => reports.map(({ message }) => message.split(' (')[0]));
-  expect([errors, messages]).toEqual([[], [['CREATE 0'], ['UPDATE 1']]]);
+  expect([errors, messages]).toEqual([[], [['CREATE 0'], ['UPDATE 1'], ['UPDATE 1']]]);
 });

@@ -103,10 +103,16 @@ export const gatekeeper: Format = {
   },
 };
 
-/** The templates by the kind of their constraints. One that cannot run is there as `undefined`. */
+const releaseOf = ({ object }: Source): string => annotationOf(object, 'metadata.gatekeeper.sh/version') ?? '';
+
+/**
+ * The templates by the kind of their constraints. One that cannot run is there as `undefined`. Gatekeeper's library
+ * keeps every release of a template, so the newest is taken and the others draw the complaint.
+ */
 function readTemplates(sources: Source[]): Map<string, Template | undefined> {
   const templates = new Map<string, Template | undefined>();
-  for (const source of sources) {
+  const newestFirst = sources.toSorted((a, b) => releaseOf(b).localeCompare(releaseOf(a), 'en', { numeric: true }));
+  for (const source of newestFirst) {
     const kind = String(mapAt(source.spec, 'crd', 'spec', 'names').kind);
     const earlier = templates.get(kind)?.source;
     if (earlier) source.complain(['spec', 'crd'], `${kind} is also defined at ${earlier.place}; remove one of them`);

@@ -50,8 +50,11 @@ export function kindTestOf(selector: KindSelector): (request: AdmissionRequest) 
   };
 }
 
-/** A selector, and for Pods also the subresources through which a Pod's spec can change. */
+/** A selector, and if it covers Pods also the subresources through which a Pod's spec can change. */
 export function withPodSubresources(selector: KindSelector, subresources: string[]): KindSelector[] {
-  const isForPods = !selector.subresource && builtInOf(selector) === kinds.Pod;
-  return isForPods ? [selector, ...subresources.map((subresource) => ({ ...selector, subresource }))] : [selector];
+  const { group, version, kind, subresource } = selector;
+  const coversPods =
+    !subresource && fitsWildcard(group, '') && fitsWildcard(version, 'v1') && fitsWildcard(kind, 'Pod');
+  if (!coversPods) return [selector];
+  return [selector, ...subresources.map((one) => ({ group: '', version, kind: 'Pod', subresource: one }))];
 }
