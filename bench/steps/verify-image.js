@@ -41,8 +41,8 @@ async function measure(lab, registry) {
   const answer = async (route, name) => JSON.parse((await servers.with.post(route, reviewOf(name))).text).response;
 
   const admit = async () => {
-    const { patch } = await answer('mutate', image.tagged);
-    assert.ok(atob(patch).includes(image.pinned), 'the image was not pinned');
+    const { patch = '', status: refusal } = await answer('mutate', image.tagged);
+    assert.ok(atob(patch).includes(image.pinned), refusal?.message ?? 'the image was not pinned');
     const { allowed, status } = await answer('validate', image.pinned);
     assert.equal(allowed, true, status?.message);
   };

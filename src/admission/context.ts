@@ -2,11 +2,11 @@ import { isRecord } from '../base/json.js';
 import { LookupError, type Cluster } from '../contract/cluster.js';
 import type { Context, Log } from '../contract/context.js';
 import { failingFetch, type FetchSource } from '../contract/fetch.js';
+import type { Finding } from '../contract/finding.js';
 import type { Unstructured } from '../kube/objects.js';
-import { nameOf, namespaceOf } from '../kube/request.js';
+import { nameOf, namespaceOf, type AdmissionRequest } from '../kube/request.js';
+import type { Binding } from './binding.js';
 import type { Deadline } from './deadline.js';
-import type { Task } from './invoke.js';
-import { isSureToBeExcused } from './sure-excuses.js';
 import type { RuleCall } from './supervisor.js';
 
 /** What the server or a command provides to handlers. The engine does no I/O except through these. */
@@ -16,6 +16,16 @@ export interface Services {
   /** Absent where usher works offline. */
   fetch?: FetchSource;
   log: Log;
+}
+
+/** One rule and one request, with the means to judge it. */
+export interface Occasion {
+  binding: Binding;
+  request: AdmissionRequest;
+  services: Services;
+  deadline: Deadline;
+  /** The labels of the request's Namespace, once an exception has needed them. */
+  namespaceLabels?: Record<string, string>;
 }
 
 const FETCH_IS_OFFLINE = 'it takes a running server to fetch a URL';
@@ -60,12 +70,12 @@ function getter(make: (sources: Sources) => unknown): PropertyDescriptor {
 }
 
 /** The argument for one call of a rule's function. */
-export function createContext(object: Unstructured, task: Task, call?: RuleCall): Context {
-  const { binding, request, services, deadline } = task;
-  const isExcused: Context['isExcused'] = (finding) => {
-    const answer = isSureToBeExcused(task, finding);
-    return call ? call.resumeAfter(answer) : answer;
-  };
+export function createContext(
+  object: Unstructured,
+  { binding, request, services, deadline }: Occasion,
+  isExcused: Context['isExcused'],
+  call?: RuleCall,
+): Context {
   const context = {
     object,
     oldObject: request.oldObject ?? undefined,
@@ -73,7 +83,7 @@ export function createContext(object: Unstructured, task: Task, call?: RuleCall)
     namespace: namespaceOf(request),
     request,
     isEnforcing: binding.mode === 'enforce',
-    isExcused,
+    isExcused: call ? (finding: Partial<Finding>) => call.resumeAfter(isExcused(finding)) : isExcused,
     log: services.log,
   };
   Object.defineProperty(context, SOURCES, { value: { services, deadline, handler: binding.handler, call } });

@@ -3,23 +3,17 @@ import type { Finding } from '../contract/finding.js';
 import type { Unstructured } from '../kube/objects.js';
 import type { AdmissionRequest } from '../kube/request.js';
 import { carriesSecret } from '../kube/secrets.js';
-import { createContext, type Services } from './context.js';
-import type { Deadline } from './deadline.js';
+import { createContext, type Occasion } from './context.js';
 import { fitsOf, type Fit } from './exceptions.js';
 import { boundedReportsOn, describeFailure, readFindings } from './findings.js';
-import type { Binding, Group } from './registry.js';
+import type { Group } from './registry.js';
 import type { Report } from './report.js';
+import { isSureToBeExcused } from './sure-excuses.js';
 import { callsWithSideEffects, StoppedError, type RuleCall } from './supervisor.js';
 
 /** One rule that is about to see one request. */
-export interface Task {
-  binding: Binding;
+export interface Task extends Occasion {
   group: Group;
-  request: AdmissionRequest;
-  services: Services;
-  deadline: Deadline;
-  /** The labels of the request's Namespace, once an exception has needed them. */
-  namespaceLabels?: Record<string, string>;
   /** How long the rule's function has taken so far. `invoke` adds to it. */
   seconds: number;
 }
@@ -37,7 +31,7 @@ export async function invoke(task: Task, object: Unstructured | undefined): Prom
   let call: RuleCall | undefined;
   try {
     call = supervisor?.begin(binding, ruleFunction);
-    const context = createContext(object, task, call);
+    const context = createContext(object, task, (finding) => isSureToBeExcused(task, finding), call);
     if (call && binding.rule.sideEffects) callsWithSideEffects.set(context, call);
     let result: unknown = ruleFunction?.call(binding.rule as never, context);
     if (isThenable(result)) {

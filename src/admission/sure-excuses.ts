@@ -1,29 +1,29 @@
 // Tells a running rule which of its findings an exception is going to excuse.
 import type { Finding } from '../contract/finding.js';
 import { kinds } from '../kube/kinds.js';
+import type { Occasion } from './context.js';
 import { fitsOf, type Fit } from './exceptions.js';
-import type { Task } from './invoke.js';
 
-/** The fits for each task that has asked. A rule may ask about thousands of containers, and they share one lookup. */
-const fitsByTask = new WeakMap<Task, Promise<Fit[]>>();
+/** The fits for each occasion that has asked. A rule may ask about thousands of containers, and they share one lookup. */
+const fitsByOccasion = new WeakMap<Occasion, Promise<Fit[]>>();
 
-export async function isSureToBeExcused(task: Task, finding: Partial<Finding>): Promise<boolean> {
-  if (task.binding.exceptions.length === 0) return false;
-  const fits = fitsByTask.get(task) ?? sureFitsOf(task);
-  fitsByTask.set(task, fits);
+export async function isSureToBeExcused(occasion: Occasion, finding: Partial<Finding>): Promise<boolean> {
+  if (occasion.binding.exceptions.length === 0) return false;
+  const fits = fitsByOccasion.get(occasion) ?? sureFitsOf(occasion);
+  fitsByOccasion.set(occasion, fits);
   return (await fits).some(({ covers }) => covers(finding));
 }
 
-async function sureFitsOf(task: Task): Promise<Fit[]> {
-  const { binding, request, services, deadline } = task;
-  const currentFits = (): Fit[] => fitsOf(binding, request, task.namespaceLabels);
+async function sureFitsOf(occasion: Occasion): Promise<Fit[]> {
+  const { binding, request, services, deadline } = occasion;
+  const currentFits = (): Fit[] => fitsOf(binding, request, occasion.namespaceLabels);
   if (currentFits().some(({ state }) => state === 'needsLabels')) {
     const cluster = services.lookups(deadline);
     // Offline, a missing Namespace would make the verdict unknown even for an object that needs no excuse.
     if (!cluster.offline) {
       // If this fails, `runWithSelectedExceptions` tries again for the findings that there are, and reports why.
       const namespace = await cluster.get(kinds.Namespace, request.namespace ?? '').catch(() => undefined);
-      task.namespaceLabels = namespace?.metadata?.labels;
+      occasion.namespaceLabels = namespace?.metadata?.labels;
     }
   }
   // An excuse through an owner may be taken back on an update: see `withoutNewExcusesByOwner`.

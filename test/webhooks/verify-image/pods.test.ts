@@ -4,7 +4,7 @@ import { defineHandler, kinds } from '../../../src/index.js';
 import { checkInProcess } from '../../support/check-in-process.js';
 import { podWith, requestFor } from '../../support/requests.js';
 import { allowed, denied, refusalOf, verdictOf } from '../../support/verdicts.js';
-import { creating, holdBack, imagesIn, stranger, STRANGER_KEY, TRUSTED_KEY, worldWith } from './world.js';
+import { creating, imagesIn, stranger, STRANGER_KEY, TRUSTED_KEY, worldWith } from './world.js';
 
 const NO_DIGEST =
   'has no digest, so its tag could move; add one, or list this handler after the mutators that set images';
