@@ -117,9 +117,18 @@ test('generated policies agree on generated Pods, on create and update, in every
     const containers = storedPods[index].spec.containers.map((container) => ({ ...container, image: 'other' }));
     const edit = index % 2 ? { spec: { containers } } : { metadata: { labels: { edited: 'yes' } } };
     const about = `${name} under ${labels.case} with SEED=${SEED}`;
+    const ignoresErrors = generatedPolicies.some(
+      ({ Kubernetes: [{ metadata, spec }] }) => metadata.name === labels.case && spec.failurePolicy === 'Ignore',
+    );
     return [
-      { about, method: 'POST', path: PODS, body: { ...pod, metadata: { ...pod.metadata, name: `new-${name}` } } },
-      { about, method: 'PATCH', path: `${PODS}/${name}`, body: edit },
+      {
+        about,
+        ignoresErrors,
+        method: 'POST',
+        path: PODS,
+        body: { ...pod, metadata: { ...pod.metadata, name: `new-${name}` } },
+      },
+      { about, ignoresErrors, method: 'PATCH', path: `${PODS}/${name}`, body: edit },
     ];
   });
   const objectsIn = (format) => generatedPolicies.flatMap((policy) => policy[format]);
@@ -134,7 +143,12 @@ test('generated policies agree on generated Pods, on create and update, in every
   const dryRun = await dryRunner(cluster);
   for (const format of ['ValidatingPolicy', 'ClusterPolicy', 'Gatekeeper']) {
     await cluster.install(celProject(objectsIn(format)));
-    await inParallel([...writes.entries()], async ([index, { about, method, path, body }]) => {
+    // A ClusterPolicy cannot ignore an error in an expression, so it is no twin of a policy that does.
+    const comparable = [...writes.entries()].filter(
+      ([, { ignoresErrors }]) => format !== 'ClusterPolicy' || !ignoresErrors,
+    );
+    expect(comparable.length).toBeGreaterThan(writes.length / 4);
+    await inParallel(comparable, async ([index, { about, method, path, body }]) => {
       const { code, warnings } = await dryRun(method, path, body);
       const ofUsher = warnings.filter((warning) => warning.includes('cel-policy'));
       expect.soft(`${method} ${outcomeOf(code, ofUsher)}`, `${format}: ${about}`).toBe(expected[index]);
