@@ -18,6 +18,8 @@ export interface Expression {
   reads: Set<string>;
   /** Its calls of the `IMPURE_FUNCTIONS`, such as lookups. */
   impureCalls: ImpureCall[];
+  /** How deep its operations nest, with those of the variables that it reads. */
+  depth: number;
   /** Why it fails whatever the request, if that is known. */
   failure?: string;
   /** Its parts that fail for each request that reaches them. */
@@ -40,6 +42,8 @@ export function compile(source: string, declarations: Declarations, results?: st
     impureCalls: [],
     warnings: [],
     slotCount: 0,
+    depth: 0,
+    greatestDepth: 0,
     budget: new Budget(),
   };
   const { type, failure, run: runAlone } = compileTree(parse(source), unit);
@@ -59,5 +63,5 @@ export function compile(source: string, declarations: Declarations, results?: st
     const frame: Frame = { globals, variable, slots: new Array<Value>(slotCount) };
     return attempt(() => budget.run(() => run(frame)));
   }
-  return { source, type, reads, impureCalls, failure, warnings, evaluate };
+  return { source, type, reads, impureCalls, depth: unit.greatestDepth, failure, warnings, evaluate };
 }

@@ -60,10 +60,20 @@ test('a long computed pattern with many small repetitions runs', () => {
   expect(resultOf("'ab:cd:7'.matches(object)", `(?i)^(${pattern})$`)).toBe(true);
 });
 
+test('a computed pattern with Unicode and named classes runs', () => {
+  expect(resultOf("'é (1)'.matches(object)", '^[\\p{L}[:digit:] ()-]{1,63}$')).toBe(true);
+});
+
 test('a search pays for the groups that it must keep', () => {
   expect(
     resultOf('object.text.find(object.pattern)', { text: 'a'.repeat(5000), pattern: '(a*)'.repeat(250) }),
   ).toBeInstanceOf(OverBudget);
+});
+
+test('each match pays for the rest of the text, and more if its search may have read that', () => {
+  const text = 'a'.repeat(10_000);
+  expect(resultOf("object.findAll('a.*b|a')", text)).toBeInstanceOf(OverBudget);
+  expect(resultOf("object.findAll('a|b')", text)).toHaveLength(text.length);
 });
 
 test('an absurd time zone is an error of the expression', () => {

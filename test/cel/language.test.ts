@@ -35,6 +35,26 @@ test('refuses a literal that no request can make right', () => {
   expect(() => valueOf('{1.5: 1}')).toThrow('map keys of type double');
 });
 
+test('refuses an expression that is longer than Kubernetes allows', () => {
+  expect(resultOf(`size('${'😀'.repeat(99_992)}')`)).toBe(99_992);
+  expect(() => valueOf(`size('${'a'.repeat(99_993)}')`)).toThrow('is over 100,000 characters long');
+});
+
+test.each([
+  [0, 190],
+  [240, 4],
+])('a chain of variables, each %d calls deep, either runs or is refused at load', async (calls, longest) => {
+  const chainOf = (length) => {
+    const variables = Array.from({ length }, (_, index) => {
+      const operand = index === 0 ? 'object' : `variables.v${index - 1}`;
+      return { name: `v${index}`, expression: `${'dyn('.repeat(calls)}${operand}${')'.repeat(calls)}` };
+    });
+    return engineOn(bound({ variables, validations: [`variables.v${length - 1} == object`] }));
+  };
+  expect((await (await chainOf(longest)).validate(podRequest())).allowed).toBe(true);
+  await expect(chainOf(2 * longest)).rejects.toThrow('shorten the chain of variables');
+});
+
 test('any text is either compiled or refused with a CompileError', () => {
   const words = `object a x 1 1u .5 'a' b'\\xff' " \\ . ? : , ( ) [ ] { } + - ! == && in has all map size cel.bind Object \`a\` //`;
   const texts = fc.array(fc.constantFrom(...words.split(' '), ' ', '\n'), { maxLength: 9 });

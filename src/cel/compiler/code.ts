@@ -10,7 +10,7 @@ import type { Type } from './types.js';
 export interface Declarations extends Dialect {
   globals: string[];
   /** What is under `variables`: the expression of each, by name. */
-  variables?: ReadonlyMap<string, Pick<Code, 'type' | 'failure'>>;
+  variables?: ReadonlyMap<string, { type: Type; failure?: string; depth: number }>;
   /** Set for what usher only hands to the API server, such as the match condition of a webhook. */
   runsInApiServer?: boolean;
   /** Whether it may use the literals `Object{…}` and `JSONPatch{…}`, as a mutation may. */
@@ -47,6 +47,10 @@ export interface Unit {
   impureCalls: ImpureCall[];
   warnings: string[];
   slotCount: number;
+  /** How deep the node that is being compiled lies. */
+  depth: number;
+  /** As `Expression.depth`. */
+  greatestDepth: number;
   /** Limits the work on constants at load. */
   budget: Budget;
 }

@@ -46,11 +46,19 @@ export function compileName(node: Name, scope: Scope): Code {
   return { type: GLOBAL_TYPES.get(name) ?? DYN, run: ({ globals }) => globals[name] ?? null };
 }
 
+/** Reading a variable evaluates it on the same stack, and takes as much of that as a few operations. */
+const VARIABLE_DEPTH = 4;
+const MAX_DEPTH_WITH_VARIABLES = 1000;
+
 /** `variables.NAME`. */
 export function compileVariable(name: string, { unit }: Scope): Code {
   const variable = unit.declarations.variables?.get(name);
   if (!variable) {
     throw new CompileError(`variables.${name} is not defined here; it must come earlier, and not in matchConditions`);
+  }
+  unit.greatestDepth = Math.max(unit.greatestDepth, unit.depth + VARIABLE_DEPTH + variable.depth);
+  if (unit.greatestDepth > MAX_DEPTH_WITH_VARIABLES) {
+    throw new CompileError(`is too deep together with variables.${name}; shorten the chain of variables`);
   }
   unit.reads.add(`variables.${name}`);
   const run: Run = (frame) => {

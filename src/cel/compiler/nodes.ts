@@ -10,16 +10,16 @@ import { compileMacro } from './macros.js';
 import { compileName } from './names.js';
 
 export function compileTree(root: Node, unit: Unit): Code {
-  let depth = 0;
   function scopeWith(locals: Scope['locals']): Scope {
     const scope: Scope = {
       unit,
       locals,
       compile(node, added) {
         // The parser limits nesting, but not a chain such as `a + b + c`.
-        if (++depth > MAX_DEPTH) throw tooDeep();
+        if (++unit.depth > MAX_DEPTH) throw tooDeep();
+        unit.greatestDepth = Math.max(unit.greatestDepth, unit.depth);
         const code = compileNode(node, added ? scopeWith(new Map([...locals, ...added])) : scope);
-        depth--;
+        unit.depth--;
         return code;
       },
     };

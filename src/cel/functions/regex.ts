@@ -26,17 +26,26 @@ export function regexFor(text: string, pattern: string): RE2JS {
   return regex;
 }
 
+/**
+ * Whether a search may read far beyond the match that it finds, as `a.*b|a` does in a text without a `b`. That takes
+ * both a repetition and another way to match.
+ */
+function mayReadFarAhead(pattern: string): boolean {
+  return /[*+{]/.test(pattern) && /\||\)[*+?{]/.test(pattern);
+}
+
 /** Stops at each of the first `limit` matches, or at all if that is negative. The matcher is the same each time. */
 export function* matchesIn(regex: RE2JS, text: string, limit: bigint): Generator<Matcher> {
   // A search that finds groups copies all their positions at each character, for each instruction.
   spend((text.length * regex.programSize() * regex.groupCount()) / 1000);
+  const stepsPerCharacter = mayReadFarAhead(regex.pattern()) ? Math.max(regex.programSize(), 10) / 100 : 1 / 100;
   const matcher = regex.matcher(text);
   let count = 0;
   let previousEnd = -1;
   while (count !== Number(limit) && matcher.find()) {
     const end = matcher.end();
     // Charge for the rest of the text, since each search may have read to its end.
-    spend(1 + (text.length - end) / 100);
+    spend(1 + (text.length - end) * stepsPerCharacter);
     // Go drops an empty match that touches the one before.
     if (end === previousEnd) continue;
     previousEnd = end;

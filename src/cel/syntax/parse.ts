@@ -10,6 +10,9 @@ export const MAX_DEPTH = 250;
 export const tooDeep = (): CompileError =>
   new CompileError(`is over ${MAX_DEPTH} operations deep; move parts into variables`);
 
+/** The most characters, as in Kubernetes. */
+const MAX_LENGTH = 100_000;
+
 /** The operators between two values, from the one that binds least. Each level is read from left to right. */
 const OPERATORS = [
   ['==', '!=', '<', '<=', '>', '>=', 'in'],
@@ -24,6 +27,9 @@ const RESERVED = new Set(
 
 /** Throws a `CompileError` for a mistake in the syntax. */
 export function parse(source: string): Node {
+  if (source.length > MAX_LENGTH && [...source].length > MAX_LENGTH) {
+    throw new CompileError('is over 100,000 characters long; move parts into variables or parameters');
+  }
   return new Parser(source).whole();
 }
 
