@@ -53,7 +53,19 @@ const ANY: ValueSchema = { type: 'any', items: () => ANY };
 const UNKNOWN: ValueSchema = { type: 'unknown', items: () => UNKNOWN };
 const STRING: ValueSchema = { type: 'string' };
 
+/** A merge asks for a field's schema once for each item of a list, so each is made only once. */
+const builtInSchemas = new WeakMap<Field, ValueSchema>();
+
 function ofBuiltIn(shape: Field): ValueSchema {
+  let schema = builtInSchemas.get(shape);
+  if (!schema) {
+    schema = describeBuiltIn(shape);
+    builtInSchemas.set(shape, schema);
+  }
+  return schema;
+}
+
+function describeBuiltIn(shape: Field): ValueSchema {
   const { type, of, listType = 'atomic', keys, mapType } = shape;
   if (of) {
     const isAtomic = (type === 'list' ? listType : mapType) === 'atomic';

@@ -12,9 +12,12 @@ interface Defaulted {
  * it has the cluster's own, which differ from usher's if its version or its admission plugins do.
  */
 export function withNewDefaults(before: Unstructured, after: Unstructured, schema: KindSchema): Unstructured {
-  const both = (plain: Unstructured): Defaulted => ({ plain, defaulted: schema.withDefaults(plain) });
-  const settled = (old: Unstructured, edited: Unstructured): Unstructured =>
-    settle(both(old), both(edited)) as Unstructured;
+  function settled(old: Unstructured, edited: Unstructured): Unstructured {
+    const defaulted = schema.withDefaults(edited);
+    // An object comes with its defaults, so most edits call for none.
+    if (sameJson(edited, defaulted)) return edited;
+    return settle({ plain: old, defaulted: schema.withDefaults(old) }, { plain: edited, defaulted }) as Unstructured;
+  }
 
   // The commonest edit is of a Pod's metadata. No default of its spec depends on that, so the spec can be left out.
   const { spec } = after;
@@ -23,6 +26,7 @@ export function withNewDefaults(before: Unstructured, after: Unstructured, schem
 }
 
 function settle(before: Defaulted, after: Defaulted): unknown {
+  if (after.plain === after.defaulted) return after.plain;
   if (sameJson(before.plain, after.plain) && sameJson(before.defaulted, after.defaulted)) return after.plain;
   if (Array.isArray(after.plain) && Array.isArray(after.defaulted)) {
     return after.defaulted.map((_item, index) => settle(under(before, index), under(after, index)));

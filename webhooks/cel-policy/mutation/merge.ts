@@ -1,6 +1,6 @@
 // Merges an apply configuration into an object. It follows Kubernetes' structured-merge-diff.
 import { CelError } from '../../../src/cel/errors.js';
-import { isRecord, own, recordOf, sameJson, type ValueSchema } from '../../../src/sdk.js';
+import { isRecord, own, sameJson, setOwn, type ValueSchema } from '../../../src/sdk.js';
 import { newMisfitIn, schemaUnder } from './misfits.js';
 import { describePath, type Path } from './path.js';
 
@@ -21,14 +21,14 @@ export function applyConfiguration(object: JsonMap, patch: JsonMap, schema: Valu
   if (refused.length > 0) {
     throw new CelError(`may not mutate atomic arrays, maps or structs: ${refused.join(', ')}`);
   }
-  return merge(object, patch, schema, { path: [], isStrict }) as JsonMap;
+  return merge(object, patch, schema, { isStrict }) as JsonMap;
 }
 
 /** The paths of the atomic values in a patch. As in Kubernetes, only declared fields and list items are searched. */
 function atomicsIn(patch: JsonMap, root: ValueSchema): string[] {
   const found: string[] = [];
   function visit(value: unknown, schema: ValueSchema | undefined, path: Path): void {
-    if (!schema || found.length === MAX_NAMED_ATOMICS) return;
+    if (!schema || typeof value !== 'object' || found.length === MAX_NAMED_ATOMICS) return;
     if (schema.isAtomic) found.push(describePath(path));
     if (Array.isArray(value) && schema.type === 'list') {
       value.forEach((item, index) => visit(item, schema.items?.(), [...path, index]));
@@ -45,11 +45,13 @@ const UNKNOWN: ValueSchema = { type: 'unknown' };
 
 /** Where a merge is in the patch. */
 interface Place {
-  path: Path;
+  /** The place that holds this one, and the step from there. The root has none. */
+  from?: [Place, Path[number]];
   isStrict: boolean;
 }
 
-const below = (place: Place, step: string | number): Place => ({ ...place, path: [...place.path, step] });
+const below = (place: Place, step: Path[number]): Place => ({ from: [place, step], isStrict: place.isStrict });
+const pathOf = ({ from }: Place): Path => (from ? [...pathOf(from[0]), from[1]] : []);
 
 function merge(current: unknown, patch: unknown, schema: ValueSchema, place: Place): unknown {
   if (schema.isAtomic) return patch;
@@ -62,20 +64,21 @@ function merge(current: unknown, patch: unknown, schema: ValueSchema, place: Pla
   if (schema.type === 'list') return mergeList(items, patch, schema, place);
   if (schema.type === 'unknown' && !keepsEveryItem(items, patch)) {
     const remedy = 'add its CustomResourceDefinition to the files, or use a JSONPatch';
-    throw new CelError(`it is not known how a list merges; ${remedy}: ${describePath(place.path)}`);
+    throw new CelError(`it is not known how a list merges; ${remedy}: ${describePath(pathOf(place))}`);
   }
   return patch;
 }
 
 function mergeMap(current: JsonMap, patch: JsonMap, schema: ValueSchema, place: Place): JsonMap {
-  const entries = Object.entries(current);
-  for (const [key, value] of Object.entries(patch)) {
+  const merged = { ...current };
+  for (const key in patch) {
+    const value = patch[key];
     const [existing, field] = [own(current, key), schemaUnder(schema, key) ?? UNKNOWN];
     // An empty list adds no item, and so not the list either.
     const addsNothing = existing === undefined && field.type === 'list' && (value as unknown[] | null)?.length === 0;
-    if (!addsNothing) entries.push([key, merge(existing, value, field, below(place, key))]);
+    if (!addsNothing) setOwn(merged, key, merge(existing, value, field, below(place, key)));
   }
-  return recordOf(entries);
+  return merged;
 }
 
 /** Whether a patch repeats all of a list. Every way of merging then gives the patch itself. */
@@ -99,7 +102,7 @@ function mergeList(current: unknown[], patch: unknown[], schema: ValueSchema, pl
   for (const [index, item] of patch.entries()) {
     const id = identify(item);
     const refuse = (problem: string): never => {
-      throw new CelError(`${problem}: ${describePath([...place.path, index])}`);
+      throw new CelError(`${problem}: ${describePath([...pathOf(place), index])}`);
     };
     if (id === undefined) refuse(`an item lacks its key; give it ${schema.keys?.join(' and ')}`);
     if (place.isStrict && patched.has(id)) refuse(`duplicate entries for one ${schema.keys?.join(' and ') ?? 'value'}`);
