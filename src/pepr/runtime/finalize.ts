@@ -75,7 +75,7 @@ export class Finalizer {
     const object = change?.object ?? (await cluster.get(this.#watch, name, namespace));
     if (!object?.metadata?.deletionTimestamp) return;
     const uid = uidOf(object);
-    if (change?.type === 'DELETED') {
+    if (change?.type === 'DELETED' || (isOutOfScope && !hasFinalizer(object))) {
       this.#called.delete(uid);
       this.#outOfScope.delete(uid);
       return;
