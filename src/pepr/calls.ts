@@ -82,7 +82,7 @@ export async function read(call: ApiCall, lookUp: (cluster: Cluster) => Promise<
   return inTurn(scope, send(await replicaOf(scope), call));
 }
 
-function hasStoppedLeading({ isLeading, signal }: ReconcileContext): boolean {
+export function hasStoppedLeading({ isLeading, signal }: ReconcileContext): boolean {
   return signal.aborted || isLeading?.() === false;
 }
 

@@ -3,7 +3,7 @@ import { recordOf } from '../../../base/json.js';
 import type { Context, Log } from '../../../contract/context.js';
 import type { ReplicaContext } from '../../../contract/controller.js';
 import type { KubeObject } from '../../../kube/objects.js';
-import { inTurn } from '../../calls.js';
+import { hasStoppedLeading, inTurn } from '../../calls.js';
 import { currentScope, type Link, type Scope } from '../../scope.js';
 import { callAction } from '../actions.js';
 import { Edits, type Edit } from './edits.js';
@@ -147,7 +147,9 @@ export class Storage {
   /** Makes a write where the caller's scope says. Gives a function that stops waiting for its acknowledgement. */
   #write(key: string, edit: Edit, acknowledge?: Acknowledge, scope = currentScope()): (() => void) | undefined {
     if (!this.#stored) return void this.#early.push(() => this.#write(key, edit, acknowledge, scope));
-    if (scope?.reconcile?.signal.aborted) return void acknowledge?.('this replica no longer leads');
+    if (scope?.reconcile && hasStoppedLeading(scope.reconcile)) {
+      return void acknowledge?.('this replica no longer leads');
+    }
     const unstored = this.#unstored(scope);
     if (!unstored) {
       // What was tried while the handler was softened is out of date from here on.
