@@ -84,7 +84,7 @@ function joined(
     });
     return starting;
   }
-  const start: Controller = { name: `${name}-start`, reconcile: () => {} };
+  const start: Controller = { name: `${name}-start`, includeNamespaces: '*', reconcile: () => {} };
   const controllers = [start, ...(watcher.controllers ?? [])].map((controller): Controller => ({
     ...controller,
     async reconcile(context) {
