@@ -1,6 +1,6 @@
 import type { PatchOperation } from '../base/patch.js';
 import type { Unstructured } from '../kube/objects.js';
-import type { Binding, Phase } from './registry.js';
+import type { Binding, Phase } from './binding.js';
 import type { Report } from './report.js';
 
 /** What one function of one handler did. */

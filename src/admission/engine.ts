@@ -16,7 +16,7 @@ import type { MutationHistory } from './history.js';
 import { matchesNamespaceSelector, matchesObjectSelector, whyScopeSkips } from './match.js';
 import { mutatorOf, withMutatorsNamed } from './mutations.js';
 import { parentUpdateOf } from './parent.js';
-import type { Group } from './registry.js';
+import type { Group } from './groups.js';
 import { describeReport, type Report } from './report.js';
 import { failedRun, runMutator, runValidator } from './run.js';
 

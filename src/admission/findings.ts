@@ -7,7 +7,8 @@ import { REASONS, SEVERITIES, type Finding } from '../contract/finding.js';
 import { DeadlineError } from './deadline.js';
 import type { Fit } from './exceptions.js';
 import { withAdviceToGrant } from './permissions.js';
-import type { Binding, Group } from './registry.js';
+import type { Binding } from './binding.js';
+import type { Group } from './groups.js';
 import type { Report } from './report.js';
 import { ExitError, StoppedError } from './supervisor.js';
 

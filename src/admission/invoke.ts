@@ -6,7 +6,7 @@ import { carriesSecret } from '../kube/secrets.js';
 import { createContext, type Occasion } from './context.js';
 import { fitsOf, type Fit } from './exceptions.js';
 import { boundedReportsOn, describeFailure, readFindings } from './findings.js';
-import type { Group } from './registry.js';
+import type { Group } from './groups.js';
 import type { Report } from './report.js';
 import { isSureToBeExcused } from './sure-excuses.js';
 import { callsWithSideEffects, StoppedError, type RuleCall } from './supervisor.js';

@@ -1,26 +1,10 @@
-import { createHash } from 'node:crypto';
+// Makes a registry of configured handlers: a binding for each rule, sorted into groups, with the RBAC that they need.
 import { own } from '../base/json.js';
-import { sameJson } from '../base/patch.js';
-import { API_SERVER } from '../kube/callers.js';
-import {
-  MODES,
-  PHASES,
-  type Binding,
-  type GroupSettings,
-  type Mode,
-  type Phase,
-  type Placement,
-  type WorkloadAction,
-} from './binding.js';
+import { PHASES, type Binding, type GroupSettings, type Mode, type Phase } from './binding.js';
+import { DEFAULT_TIMEOUT_SECONDS, excluding, settingsOf, type EntrySettings } from './group-settings.js';
+import { nameOfWebhook, place, type Group, type Webhook } from './groups.js';
 import { schedulerConditions, withImplied } from './implied.js';
-import {
-  bindingsUnder,
-  isAboutOverrides,
-  mayCoverOverrides,
-  modeUnder,
-  notAboutOverrides,
-  type Override,
-} from './override.js';
+import { bindingsUnder, isAboutOverrides, modeUnder, type Override } from './override.js';
 import { permissionsForParents } from './parent.js';
 import { isAboutMirrorPod, NOT_API_SERVER } from './upkeep.js';
 import type { Exception } from './exceptions.js';
@@ -28,30 +12,15 @@ import type { OutboundPolicy } from '../contract/fetch.js';
 import type { CheckInfo } from '../contract/finding.js';
 import type { Behaviour, Handler } from '../contract/handler.js';
 import type { Permission } from '../contract/install.js';
-import type { Registration, Rule } from '../contract/rule.js';
-import { coversResource, overlap, WILDCARD_CONDITION, type Scope } from './match.js';
+import type { Rule } from '../contract/rule.js';
+import { coversResource, type Scope } from './match.js';
 import { kinds } from '../kube/kinds.js';
-import type { KubeObject, Unstructured } from '../kube/objects.js';
+import type { KubeObject } from '../kube/objects.js';
 import { grants, permissionsOf, watchesOfScope } from './permissions.js';
 import type { AdmissionRequest, Operation } from '../kube/request.js';
 import type { Match } from '../kube/resource.js';
-import { NAMESPACE_NAME_LABEL, requirementsOf, type LabelRequirement } from '../kube/selectors.js';
+import { NAMESPACE_NAME_LABEL, requirementsOf } from '../kube/selectors.js';
 import { TEMPLATE_KINDS, type WorkloadKind } from '../kube/workloads.js';
-
-export { MODES, PHASES, type Binding, type GroupSettings, type Mode, type Phase };
-
-/** The timeout of a rule that names none. It is the API server's default too. */
-export const DEFAULT_TIMEOUT_SECONDS = 10;
-
-/** What the administrator may say about any handler. */
-export interface EntrySettings extends Registration {
-  includeNamespaces?: string[];
-  includeUsers?: string[];
-  allowExisting?: boolean;
-  /** A text or a URL, shown once with the handler's findings. */
-  help?: string;
-  workloads?: WorkloadAction;
-}
 
 /** A handler that has been set up with its options. One that is off has no rules. */
 export interface ConfiguredHandler {
@@ -72,24 +41,6 @@ export interface ConfiguredHandler {
   optionsFromFlags?: object[];
   /** What its entry sets in place of the rules' own settings. */
   entrySettings: EntrySettings;
-}
-
-/** One entry of a webhook configuration. */
-export interface Webhook {
-  name: string;
-  phase: Phase;
-  settings: GroupSettings;
-  /** Set if one of its rules has side effects outside dry runs. */
-  sideEffects?: boolean;
-  /** What the API server is to send it. */
-  bindings: Scope[];
-}
-
-/** Rules with equal settings. They share one webhook entry, and so one call. */
-export interface Group extends Webhook {
-  bindings: Binding[];
-  /** Set if its mutators must run once, and another entry may or may not run them for the same write. */
-  isTentative?: boolean;
 }
 
 /** A loaded configuration: its handlers, and all that follows from them. */
@@ -281,26 +232,6 @@ export function withOverrides(registry: Registry, overrides: Override[]): Regist
   return { ...registry, handlers, groups };
 }
 
-/** The CRDs of all handlers, even those that are off: removing a CRD would delete its objects. */
-export function crdsOf({ handlers }: Registry): Unstructured[] {
-  return withoutRepeats(handlers.flatMap(({ handler }) => handler.crds ?? []));
-}
-
-/** What ships apart from the install, so that an uninstall leaves it: the CRDs, and what handlers want kept. */
-export function keptObjectsOf(registry: Registry): Unstructured[] {
-  const kept = registry.handlers.flatMap(({ behaviour }) => behaviour.keptManifests ?? []);
-  return [...crdsOf(registry), ...withoutRepeats(kept)];
-}
-
-export function manifestsOf({ handlers }: Registry): Unstructured[] {
-  return withoutRepeats(handlers.flatMap(({ behaviour }) => behaviour.manifests ?? []));
-}
-
-/** Lists once what several instances of a handler bring alike. */
-function withoutRepeats(objects: Unstructured[]): Unstructured[] {
-  return objects.filter((object, index) => objects.findIndex((other) => sameJson(object, other)) === index);
-}
-
 /** Whether a rule on Pods is also meant for the Pod that a workload would create. */
 export function judgesPodTemplates({ rule, matches, operations, workloads }: Binding): boolean {
   const isWanted = workloads === undefined ? rule.podTemplates !== false : workloads !== 'ignore';
@@ -309,91 +240,4 @@ export function judgesPodTemplates({ rule, matches, operations, workloads }: Bin
 
 function coversPods(matches: Match<KubeObject>[]): boolean {
   return matches.some((match) => match.resource === 'pods' && coversResource(match, '', 'pods', ''));
-}
-
-function settingsOf(binding: Binding, entrySettings: EntrySettings, skipped: string[], home: string): GroupSettings {
-  const { rule, mode, matches, includeUsers } = binding;
-  const seesHome = rule.includeNamespaces === '*' || rule.includeNamespaces?.includes(home);
-  return {
-    // A rule that is not enforcing fails open, so that trying it out cannot cause an outage.
-    failurePolicy: mode === 'enforce' ? (entrySettings.failurePolicy ?? rule.failurePolicy ?? 'Fail') : 'Ignore',
-    timeoutSeconds: entrySettings.timeoutSeconds ?? rule.timeoutSeconds ?? DEFAULT_TIMEOUT_SECONDS,
-    namespaceSelector: namespaceSelectorOf(rule, entrySettings, skipped),
-    objectSelector: requirementsOf(entrySettings.objectSelector ?? rule.objectSelector),
-    matchConditions: [
-      ...(matches.some(({ resource }) => resource === '*') ? [WILDCARD_CONDITION] : []),
-      ...(rule.matchConditions ?? []),
-    ],
-    ownConditions: [
-      ...(includeUsers?.includes(API_SERVER) ? [] : [NOT_API_SERVER]),
-      ...(seesHome && mayCoverOverrides(binding) ? [notAboutOverrides(home)] : []),
-    ],
-  };
-}
-
-/** The namespaces that a rule or a controller sees, given what it asks for and what the administrator says. */
-export function namespaceSelectorOf(
-  { includeNamespaces = [], namespaceSelector }: Pick<Rule<KubeObject>, 'includeNamespaces' | 'namespaceSelector'>,
-  entrySettings: EntrySettings,
-  skipped: string[],
-): LabelRequirement[] {
-  const included = [
-    ...(includeNamespaces === '*' ? skipped : includeNamespaces),
-    ...(entrySettings.includeNamespaces ?? []),
-  ];
-  return [
-    ...excluding(skipped.filter((name) => !included.includes(name))),
-    ...requirementsOf(entrySettings.namespaceSelector ?? namespaceSelector),
-  ];
-}
-
-/** A namespace selector that leaves out these namespaces. */
-function excluding(namespaces: string[]): LabelRequirement[] {
-  return namespaces.length > 0 ? [{ key: NAMESPACE_NAME_LABEL, operator: 'NotIn', values: namespaces }] : [];
-}
-
-/** Adds a binding to the first group that it fits, or to a new one. Groups are named once they are complete. */
-function place(groups: Group[], { phase, binding, settings }: Placement): void {
-  const key = JSON.stringify(settings);
-  const group = groups.find(
-    (candidate) =>
-      candidate.phase === phase &&
-      JSON.stringify(candidate.settings) === key &&
-      candidate.bindings.every((member) => agreeOnVersions(member, binding)),
-  );
-  if (group) group.bindings.push(binding);
-  else groups.push({ name: '', phase, settings, bindings: [binding] });
-}
-
-/** Whether two rules can share a call. It carries one version of an object, and a rule for another would never run. */
-function agreeOnVersions(a: Binding, b: Binding): boolean {
-  return a.matches.every((one) => b.matches.every((other) => one.version === other.version || !overlap(one, other)));
-}
-
-/**
- * A name such as `required-1a2b3c4d`. Its first word tells whoever reads a denial whether the entry fails closed. Its
- * hash changes with the settings and the members, so that in a rollout one name never means two sets of rules.
- */
-function nameOfWebhook(phase: Phase, settings: GroupSettings, members: unknown[]): string {
-  const hashOf = (value: unknown): string =>
-    createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 8);
-  const once = settings.once ? `${ONCE}${hashOf(settings)}` : '';
-  return `${settings.failurePolicy === 'Fail' ? 'required' : 'optional'}${once}-${hashOf([phase, settings, members])}`;
-}
-
-/** Marks the name of an entry that is called only once for a write. A hash of its settings alone comes next. */
-const ONCE = '-once-';
-
-/**
- * The `candidates` as they run for an entry of another configuration, as in a rollout. A group that must run once is
- * left to the entries that are called once, and to those with its settings if there are any. Elsewhere it is tentative.
- */
-export function standInsFor(called: string, candidates: Group[], all: Group[]): Group[] {
-  const start = called.slice(0, called.lastIndexOf('-'));
-  const hasItsSettings = ({ name }: Group): boolean => name.startsWith(start);
-  const isItsTurn = (group: Group): boolean =>
-    called.includes(ONCE) && (hasItsSettings(group) || !all.some(hasItsSettings));
-  return candidates.map((group) =>
-    group.settings.once && !isItsTurn(group) ? { ...group, isTentative: true } : group,
-  );
 }

@@ -1,7 +1,8 @@
 import type { KubeObject } from '../kube/objects.js';
 import type { AdmissionRequest } from '../kube/request.js';
 import type { Match } from '../kube/resource.js';
-import type { Binding, Group } from './registry.js';
+import type { Binding } from './binding.js';
+import type { Group } from './groups.js';
 
 /** Finds the rules that may match a request, at a cost that does not grow with those that cannot. */
 export class RuleIndex {

@@ -1,5 +1,5 @@
 // What the engine asks of a server that shares one thread among many reviews. Commands run without a supervisor.
-import type { Binding } from './registry.js';
+import type { Binding } from './binding.js';
 
 /** Decides when a review's rules may use the thread, and knows which of them is running. */
 export interface Supervisor {

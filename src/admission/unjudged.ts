@@ -4,7 +4,9 @@ import { decide, outcomeOf, type Decision, type Run } from './decision.js';
 import { fitsOf } from './exceptions.js';
 import { reportOn } from './findings.js';
 import { matchesNamespaceSelector, whyScopeSkips } from './match.js';
-import { webhooksOf, type Binding, type Group, type Phase, type Registry } from './registry.js';
+import type { Binding, Phase } from './binding.js';
+import type { Group } from './groups.js';
+import { webhooksOf, type Registry } from './registry.js';
 
 /** Why a review is not judged. */
 export interface Obstacle {

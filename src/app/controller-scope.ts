@@ -2,12 +2,8 @@
 import { fitsOf, type Fit } from '../admission/exceptions.js';
 import { matchesNamespaceSelector, matchesObjectSelector } from '../admission/match.js';
 import { namespaceLabels, readsNamespaceLabels } from '../admission/permissions.js';
-import {
-  namespaceSelectorOf,
-  skippedNamespaces,
-  type ConfiguredHandler,
-  type Registry,
-} from '../admission/registry.js';
+import { namespaceSelectorOf } from '../admission/group-settings.js';
+import { skippedNamespaces, type ConfiguredHandler, type Registry } from '../admission/registry.js';
 import { OUT_OF_SCOPE, type ScopedController, type ScopedResult } from '../cluster/reconciler.js';
 import { keyOf } from '../cluster/view.js';
 import type { Cluster, Watch } from '../contract/cluster.js';

@@ -1,7 +1,9 @@
 import type { Services } from '../admission/context.js';
 import type { Run } from '../admission/decision.js';
 import type { Exception } from '../admission/exceptions.js';
-import { judgesPodTemplates, type Binding, type Group, type Registry } from '../admission/registry.js';
+import type { Binding } from '../admission/binding.js';
+import type { Group } from '../admission/groups.js';
+import { judgesPodTemplates, type Registry } from '../admission/registry.js';
 import { describePatch, describeReport, type Report } from '../admission/report.js';
 import { RuleIndex } from '../admission/rule-index.js';
 import type { Unstructured } from '../kube/objects.js';

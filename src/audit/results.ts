@@ -1,5 +1,5 @@
 // What `usher audit` found. Each output format is a function of `AuditResults`.
-import type { Mode } from '../admission/registry.js';
+import type { Mode } from '../admission/binding.js';
 import { excuseOf, levelOf, LEVELS, type Level, type Report } from '../admission/report.js';
 import { own } from '../base/json.js';
 import { groupBy } from '../base/maps.js';

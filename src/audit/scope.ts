@@ -2,7 +2,8 @@ import type { Served } from '../admission/discovery.js';
 import { UNREVIEWED_GROUP } from '../kube/request.js';
 import { coversResource } from '../admission/match.js';
 import type { KubeObject } from '../kube/objects.js';
-import type { Binding, Registry } from '../admission/registry.js';
+import type { Binding } from '../admission/binding.js';
+import type { Registry } from '../admission/registry.js';
 import { resourceName, type Kind, type Match, groupVersionOf } from '../kube/resource.js';
 
 /** Stored objects that an audit reads, and for whom. */

@@ -2,7 +2,8 @@
 import { mutationsOf } from '../admission/mutations.js';
 import { offlineCluster } from '../admission/offline.js';
 import type { Override } from '../admission/override.js';
-import { crdsOf, type Registry } from '../admission/registry.js';
+import type { Registry } from '../admission/registry.js';
+import { crdsOf } from '../admission/shipped.js';
 import { levelOf, type Report } from '../admission/report.js';
 import { RuleIndex } from '../admission/rule-index.js';
 import type { Path } from '../base/yaml.js';

@@ -2,7 +2,9 @@
 import type { Handler } from '../contract/handler.js';
 import type { Permission } from '../contract/install.js';
 import { permissionsOf } from '../admission/permissions.js';
-import type { Binding, ConfiguredHandler, Group, Registry } from '../admission/registry.js';
+import type { Binding } from '../admission/binding.js';
+import type { Group } from '../admission/groups.js';
+import type { ConfiguredHandler, Registry } from '../admission/registry.js';
 import { resourceName } from '../kube/resource.js';
 import { NAMESPACE_NAME_LABEL, type LabelRequirement } from '../kube/selectors.js';
 import { writeYaml } from '../base/yaml.js';

@@ -1,5 +1,4 @@
-import { WORKLOAD_ACTIONS } from '../admission/binding.js';
-import { MODES } from '../admission/registry.js';
+import { WORKLOAD_ACTIONS, MODES } from '../admission/binding.js';
 import { IMPACTS } from '../contract/finding.js';
 import { API_SERVER, GARBAGE_COLLECTORS } from '../kube/callers.js';
 import { OPERATIONS } from '../kube/request.js';

@@ -1,7 +1,8 @@
 import type { Exception } from '../admission/exceptions.js';
 import type { OutboundPolicy } from '../contract/fetch.js';
 import type { Permission } from '../contract/install.js';
-import type { Mode, EntrySettings } from '../admission/registry.js';
+import type { Mode } from '../admission/binding.js';
+import type { EntrySettings } from '../admission/group-settings.js';
 import type { WorkloadKind } from '../kube/workloads.js';
 import { problemsOfOutbound } from '../outbound/policy.js';
 import { CONFIG_SCHEMA } from './config-schema.js';

@@ -1,11 +1,6 @@
 import { resolve } from 'node:path';
-import {
-  createRegistry,
-  skippedNamespaces,
-  type ConfiguredHandler,
-  type Mode,
-  type Registry,
-} from '../admission/registry.js';
+import type { Mode } from '../admission/binding.js';
+import { createRegistry, skippedNamespaces, type ConfiguredHandler, type Registry } from '../admission/registry.js';
 import { InputError } from '../base/errors.js';
 import { own } from '../base/json.js';
 import type { Problem } from '../base/schema.js';

@@ -1,6 +1,8 @@
 // Finds the rules that no request can reach, as far as that can be known without a cluster.
 import { distance } from 'fastest-levenshtein';
-import type { Binding, Group, Registry } from '../admission/registry.js';
+import type { Binding } from '../admission/binding.js';
+import type { Group } from '../admission/groups.js';
+import type { Registry } from '../admission/registry.js';
 import type { Problem } from '../base/schema.js';
 import type { Rule } from '../contract/rule.js';
 import { kinds } from '../kube/kinds.js';

@@ -1,5 +1,6 @@
 import type { Handler } from '../contract/handler.js';
-import { MODES, type ConfiguredHandler, type Mode } from '../admission/registry.js';
+import { MODES, type Mode } from '../admission/binding.js';
+import type { ConfiguredHandler } from '../admission/registry.js';
 import { InputError } from '../base/errors.js';
 import { suggest } from '../base/schema.js';
 import type { Path } from '../base/yaml.js';

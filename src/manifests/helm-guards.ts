@@ -1,6 +1,6 @@
 // The chart's template that looks at the cluster, to make an install or an upgrade safe. `helm template` sees no
 // cluster, and renders none of it.
-import { PHASES } from '../admission/registry.js';
+import { PHASES } from '../admission/binding.js';
 import { ANNOTATIONS, NAME, STAND_IN_NAME } from '../config/names.js';
 import { apiVersionOf } from '../kube/resource.js';
 import { CONFIGURATION_KINDS } from '../registration/webhook-configurations.js';

@@ -1,6 +1,8 @@
 import type { Permission } from '../contract/install.js';
 import type { Unstructured } from '../kube/objects.js';
-import { manifestsOf, PHASES, type Registry } from '../admission/registry.js';
+import { PHASES } from '../admission/binding.js';
+import type { Registry } from '../admission/registry.js';
+import { manifestsOf } from '../admission/shipped.js';
 import { InputError } from '../base/errors.js';
 import { ADD_ONS } from './add-ons.js';
 import { auditPermissionsOf, REPORT_PERMISSION } from './audit-access.js';

@@ -1,6 +1,6 @@
 // A cluster has one pair of webhook configurations, so it holds one install. The first to start writes its namespace
 // on them, and an install in any other namespace leaves them alone.
-import { PHASES } from '../admission/registry.js';
+import { PHASES } from '../admission/binding.js';
 import { InputError } from '../base/errors.js';
 import { pathOf, type ApiClient } from '../cluster/client.js';
 import { ANNOTATIONS, NAME } from '../config/names.js';

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { ApiError, hasStatus } from '../contract/cluster.js';
 import type { Permission } from '../contract/install.js';
 import { kinds } from '../kube/kinds.js';
-import type { Phase } from '../admission/registry.js';
+import type { Phase } from '../admission/binding.js';
 import { apiVersionOf } from '../kube/resource.js';
 import { NAMESPACE_NAME_LABEL } from '../kube/selectors.js';
 import { applyRequest, pathOf, type ApiClient, type ApiRequest } from '../cluster/client.js';

@@ -1,6 +1,6 @@
 // What a replica says about itself when `usher status` or `usher override` asks it through the probe.
 import type { Override } from '../admission/override.js';
-import type { Mode } from '../admission/registry.js';
+import type { Mode } from '../admission/binding.js';
 import type { UnservedMatch } from '../config/unserved.js';
 
 export interface HandlerState {

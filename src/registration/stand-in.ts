@@ -1,6 +1,6 @@
 // `helm upgrade --force` replaces the webhook configurations with empty ones. So the chart first makes a copy of each,
 // the stand-in, which enforces until the original is filled again. The leader then deletes it.
-import type { Phase } from '../admission/registry.js';
+import type { Phase } from '../admission/binding.js';
 import { ANNOTATIONS, STAND_IN_NAME } from '../config/names.js';
 import type { WritableCluster } from '../contract/cluster.js';
 import { annotationOf } from '../kube/objects.js';

@@ -1,4 +1,4 @@
-import { PHASES, type Phase } from '../admission/registry.js';
+import { PHASES, type Phase } from '../admission/binding.js';
 import { pathOf, type ApiClient } from '../cluster/client.js';
 import { unlessAbsent } from '../cluster/lookups.js';
 import { ANNOTATIONS, NAME } from '../config/names.js';

@@ -1,6 +1,8 @@
 // Lets an uninstall through while usher is down. Helm and Kustomize delete the webhook configurations last, so a rule
 // on deletions would stop them from deleting usher's other objects.
-import { manifestsOf, type Phase, type Registry } from '../admission/registry.js';
+import type { Phase } from '../admission/binding.js';
+import type { Registry } from '../admission/registry.js';
+import { manifestsOf } from '../admission/shipped.js';
 import { AUDIT_NAME, NAME, roleName } from '../config/names.js';
 import type { Unstructured } from '../kube/objects.js';
 import { kinds } from '../kube/kinds.js';

@@ -1,7 +1,9 @@
 import type { V1MutatingWebhook, V1MutatingWebhookConfiguration, V1RuleWithOperations } from '@kubernetes/client-node';
 import { kinds } from '../kube/kinds.js';
 import type { Wire } from '../kube/objects.js';
-import { webhooksOf, type Phase, type Registry, type Webhook } from '../admission/registry.js';
+import type { Phase } from '../admission/binding.js';
+import type { Webhook } from '../admission/groups.js';
+import { webhooksOf, type Registry } from '../admission/registry.js';
 import { OPERATIONS } from '../kube/request.js';
 import { apiVersionOf, type Kind } from '../kube/resource.js';
 import { REVIEW_VERSIONS } from '../admission/review.js';

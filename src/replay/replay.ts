@@ -1,7 +1,8 @@
 // `usher replay`: goes through audit logs once, and has each write judged.
 import { offlineCluster } from '../admission/offline.js';
 import { grants } from '../admission/permissions.js';
-import { crdsOf, type Registry } from '../admission/registry.js';
+import type { Registry } from '../admission/registry.js';
+import { crdsOf } from '../admission/shipped.js';
 import { cannotRead } from '../base/files.js';
 import { parseJson, stringifyJson } from '../base/json.js';
 import type { Reach } from '../check/questions.js';

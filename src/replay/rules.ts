@@ -1,6 +1,7 @@
 // The rules by which a log is replayed.
 import { coversResource, isFor, matchesNamespaceSelector, whyScopeSkips, type Scope } from '../admission/match.js';
-import { createRegistry, type Registry, type Webhook } from '../admission/registry.js';
+import type { Webhook } from '../admission/groups.js';
+import { createRegistry, type Registry } from '../admission/registry.js';
 import type { KubeObject } from '../kube/objects.js';
 import { isAboutNamespace, UNREVIEWED_GROUP, type AdmissionRequest } from '../kube/request.js';
 import type { Match } from '../kube/resource.js';

@@ -1,7 +1,8 @@
 import type { Express, Request, Response } from 'express';
 import { Deadline } from '../admission/deadline.js';
 import { framesOf } from '../admission/findings.js';
-import { DEFAULT_TIMEOUT_SECONDS, PHASES, type Phase } from '../admission/registry.js';
+import { PHASES, type Phase } from '../admission/binding.js';
+import { DEFAULT_TIMEOUT_SECONDS } from '../admission/group-settings.js';
 import { UnreadableReviewError } from '../admission/review.js';
 import { Answerer, type AnswererOptions } from './answerer.js';
 import type { CallerCheck } from './callers.js';

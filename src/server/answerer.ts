@@ -3,7 +3,9 @@ import type { Deadline } from '../admission/deadline.js';
 import type { Decision } from '../admission/decision.js';
 import { framesOf } from '../admission/findings.js';
 import { matchesNamespaceSelector, matchesObjectSelector, whyScopeSkips } from '../admission/match.js';
-import type { Group, Phase, Registry, Webhook } from '../admission/registry.js';
+import type { Phase } from '../admission/binding.js';
+import type { Group, Webhook } from '../admission/groups.js';
+import type { Registry } from '../admission/registry.js';
 import {
   answerReview,
   parseReview,

@@ -3,7 +3,7 @@ import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry as MetricReg
 import type { Decision, Run } from '../admission/decision.js';
 import { expiryOf } from '../admission/exceptions.js';
 import type { Metric } from '../contract/metric.js';
-import { PHASES, type Phase } from '../admission/registry.js';
+import { PHASES, type Phase } from '../admission/binding.js';
 import type { Obstacle } from '../admission/unjudged.js';
 import { InputError, messageOf } from '../base/errors.js';
 import { Observations } from './observations.js';

@@ -2,7 +2,8 @@
 import { decide, outcomeOf, type Decision, type Run } from '../admission/decision.js';
 import type { Call } from '../admission/engine.js';
 import { matchesNamespaceSelector, whyScopeSkips } from '../admission/match.js';
-import { judgesPodTemplates, type Registry, type Webhook } from '../admission/registry.js';
+import type { Webhook } from '../admission/groups.js';
+import { judgesPodTemplates, type Registry } from '../admission/registry.js';
 import type { Report } from '../admission/report.js';
 import { RuleIndex } from '../admission/rule-index.js';
 import { valueAt } from '../base/json.js';

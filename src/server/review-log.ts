@@ -1,7 +1,7 @@
 import type { Log } from '../contract/context.js';
 import type { Decision, Run } from '../admission/decision.js';
 import { mutationsOf } from '../admission/mutations.js';
-import type { Phase } from '../admission/registry.js';
+import type { Phase } from '../admission/binding.js';
 import { nameOf, namespaceOf, subjectOf, type AdmissionRequest } from '../kube/request.js';
 import { resourceName } from '../kube/resource.js';
 import { shorten } from '../base/text.js';

@@ -1,5 +1,5 @@
 // Takes one review through its turns, and knows at each moment which of its rules has the thread.
-import type { Binding } from '../admission/registry.js';
+import type { Binding } from '../admission/binding.js';
 import { StoppedError, type RuleCall, type Supervisor } from '../admission/supervisor.js';
 import { SMALL_BODY_BYTES } from './limits.js';
 import { SLICE_MILLISECONDS, type Job, type Turn, type Turns } from './turns.js';

@@ -1,5 +1,5 @@
 import { WILDCARD_CONDITION } from '../admission/match.js';
-import type { Group } from '../admission/registry.js';
+import type { Group } from '../admission/groups.js';
 import type { ConditionsResult } from '../cel/match-conditions.js';
 import type { AdmissionRequest } from '../kube/request.js';
 

@@ -1,5 +1,6 @@
 // Says which requirement of a selector, and which label, decided.
-import type { GroupSettings, Registry } from '../admission/registry.js';
+import type { GroupSettings } from '../admission/binding.js';
+import type { Registry } from '../admission/registry.js';
 import { own } from '../base/json.js';
 import type { KubeObject } from '../kube/objects.js';
 import { isAboutNamespace, subjectOf, type AdmissionRequest } from '../kube/request.js';

@@ -1,6 +1,8 @@
 import type { Run } from '../admission/decision.js';
 import { isFor, matchesNamespaceSelector, matchesObjectSelector, whyScopeSkips } from '../admission/match.js';
-import type { Binding, ConfiguredHandler, Group, Registry } from '../admission/registry.js';
+import type { Binding } from '../admission/binding.js';
+import type { Group } from '../admission/groups.js';
+import type { ConfiguredHandler, Registry } from '../admission/registry.js';
 import type { Report } from '../admission/report.js';
 import type { KubeObject } from '../kube/objects.js';
 import { UNREVIEWED_GROUP } from '../kube/request.js';

@@ -4,7 +4,9 @@ import type { CustomSchema } from '../kube/defaults/custom-resources.js';
 import { kinds } from '../kube/kinds.js';
 import { coversResource } from '../admission/match.js';
 import type { KubeObject, Unstructured } from '../kube/objects.js';
-import { crdsOf, type Binding, type Registry } from '../admission/registry.js';
+import type { Binding } from '../admission/binding.js';
+import type { Registry } from '../admission/registry.js';
+import { crdsOf } from '../admission/shipped.js';
 import type { Operation } from '../kube/request.js';
 import { groupVersionOf, resourceName, usualPlural, type Kind, type Match } from '../kube/resource.js';
 

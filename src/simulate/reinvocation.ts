@@ -1,4 +1,4 @@
-import type { Group } from '../admission/registry.js';
+import type { Group } from '../admission/groups.js';
 import { containersOf, type Pod } from '../kube/containers.js';
 import type { AdmissionRequest } from '../kube/request.js';
 

@@ -1,6 +1,6 @@
 // The Store, schedules and watches of a capability, where there is no cluster.
 import { describe, expect, test } from 'vitest';
-import { keptObjectsOf } from '../../src/admission/registry.js';
+import { keptObjectsOf } from '../../src/admission/shipped.js';
 import { a, Capability, K8s } from '../../src/pepr/index.js';
 import { storesMentionedIn } from '../../src/pepr/runtime/index.js';
 import { queueNameOf } from '../../src/pepr/runtime/queues.js';

@@ -1,6 +1,8 @@
 import { dirname } from 'node:path';
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { keptObjectsOf, PHASES, type Registry } from '../../admission/registry.js';
+import { PHASES } from '../../admission/binding.js';
+import type { Registry } from '../../admission/registry.js';
+import { keptObjectsOf } from '../../admission/shipped.js';
 import { InputError } from '../../base/errors.js';
 import { writeYaml } from '../../base/yaml.js';
 import { AUDIT_NAME, DEFAULT_NAMESPACE, serviceHost } from '../../config/names.js';
