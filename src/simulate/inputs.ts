@@ -8,7 +8,7 @@ import { InputError } from '../base/errors.js';
 import { formatPath, type Problem } from '../base/schema.js';
 import { readYaml, type Path, type YamlDocument } from '../base/yaml.js';
 import { findFiles, ROLE, STANDARD_INPUT, type FoundFile } from './find-files.js';
-import { withImpliedFields } from './hand-written-review.js';
+import { withImpliedContainers, withImpliedFields } from './fixtures.js';
 import { looksLikeManifest, problemOf } from './manifest-problems.js';
 
 /** The file that an input is in. */
@@ -126,9 +126,10 @@ function addValue(found: Inputs, origin: Origin, document: YamlDocument, { value
       refuse({ path: [], message: error.message });
     }
   } else {
-    const problem = problemOf(value);
+    const manifest = withImpliedContainers(value) as Unstructured;
+    const problem = problemOf(manifest);
     if (problem) refuse(problem);
-    else found.inputs.push({ manifest: value as Unstructured, duplicates, lineOf: linesUnder(at), ...origin });
+    else found.inputs.push({ manifest, duplicates, lineOf: linesUnder(at), ...origin });
   }
 }
 

@@ -103,8 +103,7 @@ function problemOfTextMap(map: unknown, path: Path): Problem | undefined {
 }
 
 function problemOfPod({ metadata, spec }: Fields, path: Path): Problem | undefined {
-  // The fixtures of policies show a debugged Pod by its ephemeral containers alone.
-  if (!isRecord(spec) || (spec.containers ?? spec.ephemeralContainers) == null) {
+  if (!isRecord(spec) || spec.containers == null) {
     return { path: [...path, 'spec', 'containers'], message: 'is missing; check the spelling and the indentation' };
   }
   for (const list of ['initContainers', 'containers', 'volumes']) {

@@ -17,8 +17,6 @@ export const POD_DEFAULTS: Record<string, Defaulter> = {
       terminationGracePeriodSeconds: 30,
     });
     setAccount(spec, spec.serviceAccountName ?? spec.serviceAccount);
-    // No cluster has such a Pod, but the fixtures of policies do. A null would make those policies fail on it.
-    if (spec.ephemeralContainers) spec.containers ??= [];
   },
   'core.v1.PodStatus'(status) {
     // `podIP` must equal the first of `podIPs`. Where the two disagree, `podIP` wins.
