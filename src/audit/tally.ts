@@ -1,4 +1,5 @@
 import type { Exception } from '../admission/exceptions.js';
+import { withFields } from '../base/json.js';
 import { getOrCreate } from '../base/maps.js';
 import type { Unstructured } from '../kube/objects.js';
 import { apiVersionOf, type Kind } from '../kube/resource.js';
@@ -44,7 +45,7 @@ export class Tally {
     if (reports.length === 0) return;
     const earlier = this.#results.get(key)?.reports ?? [];
     const identity = { apiVersion: apiVersionOf(kind), kind: kind.kind, namespace, name, uid };
-    this.#results.set(key, { ...identity, ownership, template, reports: [...earlier, ...reports] });
+    this.#results.set(key, withFields(identity, { ownership, template, reports: earlier.concat(reports) }));
   }
 
   coverageOf(handler: string): Pick<AuditedHandler, 'judged' | 'passedOver'> {
@@ -59,7 +60,8 @@ export class Tally {
     const results: AuditedObject[] = [];
     for (const key of [...this.#results.keys()].sort()) {
       const { ownership, ...object } = this.#results.get(key)!;
-      results.push({ ...object, owner: ownership && (await owners.topOwner(ownership, object.namespace)) });
+      const owner = ownership && (await owners.topOwner(ownership, object.namespace));
+      results.push(withFields(object, { owner }));
     }
     const judged = [...this.#wasJudged.values()].filter(Boolean).length;
     return { objects: this.objects, judged, passes: this.#passes, results };
