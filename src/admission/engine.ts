@@ -68,8 +68,12 @@ export async function mutate(groups: Group[], received: AdmissionRequest, call: 
     const handlers = authors.map(mutatorOf);
     last.object = withMutatorsNamed(last.object, handlers, received);
   }
+  // Comparing a large object and writing out its patch take long, so other reviews get the thread before each.
+  const { supervisor } = call.deadline;
+  if (supervisor?.mustWait()) await supervisor.nextTurn();
   // If only one mutator changed the object, its patch is the whole patch, which saves a second diff.
   const patch = authors.length > 1 || annotates ? diff(original, last.object) : last.patch;
+  if (supervisor?.mustWait()) await supervisor.nextTurn();
   return { ...decision, object: last.object, patch };
 }
 

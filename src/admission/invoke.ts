@@ -1,4 +1,5 @@
 // Calls the function of a rule, and makes reports of what it returns or throws.
+import { TooManyChangesError } from '../base/patch.js';
 import type { Finding } from '../contract/finding.js';
 import type { Unstructured } from '../kube/objects.js';
 import type { AdmissionRequest } from '../kube/request.js';
@@ -74,7 +75,7 @@ export function reportsOn(task: Task, findings: Iterable<Finding>, cause?: Repor
 
 export function reportsOnFailure(task: Task, error: unknown): Report[] {
   // A tenant can make any rule slow with a large object, so the failure policy must not let that object in.
-  if (error instanceof StoppedError && error.isObjectLarge) {
+  if ((error instanceof StoppedError && error.isObjectLarge) || error instanceof TooManyChangesError) {
     return reportsOn(task, [{ message: `not judged: ${error.message}; make the object smaller` }], 'limit');
   }
   const maySeeSecret = task.binding.readsSecrets || carriesSecret(task.request);

@@ -15,6 +15,9 @@ import { exceptionsFor, invoke, onStoredObject, reportsOn, reportsOnFailure, typ
 import { describePatch, type Report } from './report.js';
 import { withAllowedEdits } from './restore.js';
 
+/** The most operations in one mutator's patch. A longer one takes too long to write out, and no real object needs it. */
+const MAX_CHANGES = 50_000;
+
 export function runValidator(task: Task): Promise<Run> {
   return task.binding.exceptions.length > 0 ? runWithSelectedExceptions(task, validateOnce) : validateOnce(task);
 }
@@ -73,7 +76,7 @@ async function mutateOnce(task: Task, current: Unstructured | undefined): Promis
     for (const field of restoreExcusedVolumes(exceptions, subjectOf(task.request) as Pod, current, draft)) {
       reports.push(...reportOnChange({ field, message: 'would change this image volume' }));
     }
-    patch = diff(current, draft);
+    patch = diff(current, draft, MAX_CHANGES);
   } catch (error) {
     return failedRun(task, error);
   }

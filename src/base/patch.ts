@@ -4,9 +4,19 @@ import { pointerOf } from './pointer.js';
 
 export type PatchOperation = { op: 'add' | 'replace'; path: string; value: Json } | { op: 'remove'; path: string };
 
-/** The JSON Patch that turns `before` into `after`. Throws if `after` has gained a value that JSON cannot hold. */
-export function diff(before: unknown, after: unknown): PatchOperation[] {
-  const comparison = new Comparison();
+/** A patch would have more operations than its limit. */
+export class TooManyChangesError extends Error {
+  constructor(limit: number) {
+    super(`it would take more than ${limit.toLocaleString('en')} changes`);
+  }
+}
+
+/**
+ * The JSON Patch that turns `before` into `after`. Throws if `after` has gained a value that JSON cannot hold, or as soon
+ * as the patch has more than `limit` operations.
+ */
+export function diff(before: unknown, after: unknown, limit: number = Infinity): PatchOperation[] {
+  const comparison = new Comparison(limit);
   comparison.compare(before, after);
   return comparison.patch;
 }
@@ -16,10 +26,12 @@ class Comparison {
   /** The path to the values being compared. It becomes a pointer only where they differ, which is rare. */
   readonly #keys: (string | number)[] = [];
 
+  constructor(private readonly limit: number) {}
+
   compare(from: unknown, to: unknown): void {
     if (Array.isArray(from) && Array.isArray(to)) this.#compareLists(from, to);
     else if (isRecord(from) && isPlainObject(to)) this.#compareMaps(from, to);
-    else if (from !== to) this.patch.push({ op: 'replace', path: pointerOf(this.#keys), value: copyJson(to) as Json });
+    else if (from !== to) this.#record({ op: 'replace', path: pointerOf(this.#keys), value: copyJson(to) as Json });
   }
 
   #compareLists(from: unknown[], to: unknown[]): void {
@@ -62,11 +74,16 @@ class Comparison {
   }
 
   #add(key: string | number, value: unknown): void {
-    this.patch.push({ op: 'add', path: this.#pointerTo(key), value: copyJson(value) as Json });
+    this.#record({ op: 'add', path: this.#pointerTo(key), value: copyJson(value) as Json });
   }
 
   #remove(key: string | number): void {
-    this.patch.push({ op: 'remove', path: this.#pointerTo(key) });
+    this.#record({ op: 'remove', path: this.#pointerTo(key) });
+  }
+
+  #record(operation: PatchOperation): void {
+    if (this.patch.length === this.limit) throw new TooManyChangesError(this.limit);
+    this.patch.push(operation);
   }
 
   #pointerTo(key: string | number): string {

@@ -122,3 +122,15 @@ test.each([[{}], [[]], [null], [0]])('sameJson tells %j from an absent value', (
   expect([sameJson(value, undefined), sameJson(undefined, value)]).toEqual([false, false]);
   expect(sameJson(undefined, undefined)).toBe(true);
 });
+
+test('an object that takes over 50,000 changes is denied, even by a mutator that ignores failures', async () => {
+  const mutate = ({ object }) => void object.items.fill(1);
+  const engine = await engineOf(handler('rule', { mutate, failurePolicy: 'Ignore' }));
+  const answerTo = async (count) => (await engine.mutate(creating({ items: Array(count).fill(0) }))).response;
+  expect(JSON.parse(patchTextOf({ response: await answerTo(50_000) }))).toHaveLength(50_000);
+  expect((await answerTo(50_001)).status).toEqual({
+    code: 413,
+    reason: 'RequestEntityTooLarge',
+    message: 'rule: not judged: it would take more than 50,000 changes; make the object smaller',
+  });
+});
