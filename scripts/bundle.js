@@ -18,6 +18,14 @@ const BUNDLED_COMMANDS = ['audit', 'manifests', 'handlers', 'status'];
 /** Every bundled command reads YAML, and this package is one file when imported but many when required. */
 const IMPORTED_PACKAGE = 'js-yaml';
 
+/** Functions that most runs never call, by their module. Each loads that module when it is first called. */
+const SELDOM_CALLED = { 'fastest-levenshtein': ['closest', 'distance'] };
+
+function exportsOnCall(path) {
+  const exportOf = (name) => `export const ${name} = (...args) => require('${path}').${name}(...args);`;
+  return SELDOM_CALLED[path].map(exportOf).join('\n');
+}
+
 /** A relative import of `file`, for the bundle that replaces `entry`. */
 function importPath(entry, file) {
   return `./${relative(dirname(entry), file).replaceAll(sep, '/')}`;
@@ -50,9 +58,10 @@ function leaveOut(entry, leavesOutCommands) {
         const isOnDemand = kind === 'import-statement' && path !== IMPORTED_PACKAGE;
         return isOnDemand ? { path, namespace: 'on-demand' } : { path, external: true };
       });
-      bundler.onLoad({ filter: /.*/, namespace: 'on-demand' }, async ({ path }) => ({
-        contents: isBuiltin(path) ? await exportsOfNodeModule(path) : `module.exports = require('${path}');`,
-      }));
+      bundler.onLoad({ filter: /.*/, namespace: 'on-demand' }, async ({ path }) => {
+        if (Object.hasOwn(SELDOM_CALLED, path)) return { contents: exportsOnCall(path) };
+        return { contents: isBuiltin(path) ? await exportsOfNodeModule(path) : `module.exports = require('${path}');` };
+      });
     },
   };
 }
@@ -71,6 +80,10 @@ async function bundle(entry, { leavesOutCommands = false, hasChunks = false } = 
     outdir: `dist/${dirname(entry)}`,
     bundle: true,
     format: 'esm',
+    // Less text is parsed sooner. Names stay, so that a stack can still be read.
+    minifyWhitespace: true,
+    minifySyntax: true,
+    lineLimit: 200,
     platform: 'node',
     target: 'node20.19',
     banner: { js: banner.join('\n') },

@@ -253,6 +253,8 @@ const controller = record(
   ['name', 'reconcile'],
 );
 
+const liveRules = record({ watch, others: { type: 'array', items: watch }, rules: true }, ['watch', 'rules']);
+
 /** The shape of what `setup` returns. Unknown keys are refused, since a mistyped `controllers` would never run. */
 const behaviour = record({
   rules: true,
@@ -267,10 +269,11 @@ const behaviour = record({
   allowedHosts: { type: 'array', items: text },
   plainHttpHosts: { type: 'array', items: text },
   watches: { type: 'array', items: watch },
-  controllers: { type: 'array', items: controller },
-  liveRules: record({ watch, others: { type: 'array', items: watch }, rules: true }, ['watch', 'rules']),
+  controllers: { type: 'array', items: { $ref: '#/definitions/controller' } },
+  liveRules: { $ref: '#/definitions/liveRules' },
   metrics,
   manifests,
   keptManifests: manifests,
 });
-export const BEHAVIOUR_SCHEMA = { ...behaviour, definitions: { watch: watchDefinition } };
+// What few handlers have is a reference too, since V8 compiles its function only if it is called.
+export const BEHAVIOUR_SCHEMA = { ...behaviour, definitions: { watch: watchDefinition, controller, liveRules } };
