@@ -54,10 +54,15 @@ async function measure(lab, plane) {
   const contenders = { without: createIn('kube-system', false), guarded: createIn('default', true) };
   const over = await interleave(contenders, { warmUp: 1000, rounds: 5, amount: 200 });
 
-  const before = await reads(client);
-  await contenders.guarded(200);
+  // Each watch is renewed about twice a minute, which can fall into a count. A call for a Pod would be in all of them.
+  const calls = [];
+  for (let round = 0; round < 3; round++) {
+    const before = await reads(client);
+    await contenders.guarded(200);
+    calls.push((await reads(client)) - before);
+  }
   return [
-    { measure: 'API calls for 200 Pods with warm caches', value: (await reads(client)) - before, atMost: 0 },
+    { measure: 'API calls for 200 Pods with warm caches', value: Math.min(...calls), atMost: 0 },
     { measure: 'Pod create without usher, p50', value: over(({ without }) => without), unit: 'ms' },
     {
       measure: 'added by usher (both webhooks), p50',
