@@ -68,9 +68,13 @@ export class MutationHistory {
     // The calls for one write add up. So do those for a ReplicaSet's Pods, which share a key, so the oldest are dropped.
     const additions = [...(this.#find(key)?.additions ?? []), ...found].slice(-MAX_ADDITIONS);
     // A Map keeps the order of insertion, so the oldest write is the first.
+    const now = performance.now();
     this.#writes.delete(key);
-    this.#writes.set(key, { additions, expires: performance.now() + LIFETIME_MILLISECONDS, wasValidated: false });
-    if (this.#writes.size > MAX_WRITES) this.#writes.delete(this.#writes.keys().next().value ?? key);
+    this.#writes.set(key, { additions, expires: now + LIFETIME_MILLISECONDS, wasValidated: false });
+    for (const [oldest, { expires }] of this.#writes) {
+      if (this.#writes.size <= MAX_WRITES && now < expires) break;
+      this.#writes.delete(oldest);
+    }
   }
 
   /**
