@@ -97,10 +97,14 @@ for (const { step, other, survivor } of [
     for (const token of [data.token, data[`${other}token`]]) {
       expect((await http(`/validate/${token}`, request)).status).toBe(200);
     }
-    const registered = async () => (await cluster.get('validatingwebhookconfiguration usher')).webhooks?.[0];
-    await expect.poll(async () => (await registered())?.clientConfig.service.path).toContain(data.token);
-    const trusted = atob((await registered()).clientConfig.caBundle);
-    for (const authority of [data['ca.crt'], data[`${other}ca.crt`]]) expect(trusted).toContain(authority.trim());
+    // Step 1 ends with the token of step 2 registered, so only the authorities show that the new Pod has registered.
+    const registered = async () => {
+      const { webhooks } = await cluster.get('validatingwebhookconfiguration usher');
+      const { service, caBundle = '' } = webhooks?.[0]?.clientConfig ?? {};
+      const authorities = [data['ca.crt'], data[`${other}ca.crt`]];
+      return { path: service?.path, trusts: authorities.map((authority) => atob(caBundle).includes(authority.trim())) };
+    };
+    await expect.poll(registered).toEqual({ path: expect.stringContaining(data.token), trusts: [true, true] });
     expect(await node.secret()).toMatchObject(data);
 
     await restart('--rotation-seconds=1');
