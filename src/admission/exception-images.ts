@@ -27,20 +27,27 @@ export function imageTest(
 ): (finding: Partial<Finding>) => boolean {
   let survey: Survey | undefined;
   return ({ container, field = '' }) => {
-    survey ??= surveyOf(podIn(request, workloadKinds), patterns);
+    if (!survey) {
+      const pod = podIn(subjectOf(request), request, workloadKinds);
+      survey = surveyOf(pod && isWellFormed(pod) ? pod : undefined, patterns);
+    }
     if (container !== undefined) return survey.byContainer.get(container) ?? false;
     return survey.byField.get(ITEM_FIELD.exec(field)?.[0] ?? '') ?? survey.all;
   };
 }
 
-/** The Pod or the Pod template of a request. One whose lists are not lists, as a custom resource's may be, is none. */
-function podIn(request: AdmissionRequest, workloadKinds: WorkloadKind[]): Pod | undefined {
+/** The Pod template of a request's object if that is a workload, or else the object itself. */
+export function podIn(object: unknown, request: AdmissionRequest, workloadKinds: WorkloadKind[]): Pod | undefined {
   const template = templatePathOf(request.resource, workloadKinds);
-  const pod = template ? valueAt(subjectOf(request), template) : subjectOf(request);
-  const spec = valueAt(pod, 'spec');
-  if (!isRecord(spec)) return undefined;
+  const pod = template ? valueAt(object, template) : object;
+  return isRecord(pod) ? pod : undefined;
+}
+
+/** Whether the lists of a Pod's spec are lists. Those of a custom resource may be anything. */
+function isWellFormed({ spec }: Pod): boolean {
+  if (!isRecord(spec)) return false;
   const lists = [spec.initContainers, spec.containers, spec.ephemeralContainers, spec.volumes];
-  return lists.every((list) => Array.isArray(list ?? [])) ? (pod as Pod) : undefined;
+  return lists.every((list) => Array.isArray(list ?? []));
 }
 
 function surveyOf(pod: Pod | undefined, texts: string[]): Survey {

@@ -1,15 +1,14 @@
 // Runs one function of one rule on one request.
-import { copyJson, isRecord, valueAt } from '../base/json.js';
-import { diff, sameJson, type PatchOperation } from '../base/patch.js';
+import { copyJson } from '../base/json.js';
+import { diff, type PatchOperation } from '../base/patch.js';
 import type { Finding } from '../contract/finding.js';
-import { containersOf, type Pod, type PodSpec } from '../kube/containers.js';
 import type { Unstructured } from '../kube/objects.js';
 import { subjectOf } from '../kube/request.js';
-import { templatePathOf } from '../kube/workloads.js';
 import { outcomeOf, type Run } from './decision.js';
 import { withoutNewExcusesByOwner } from './exception-owners.js';
 import { runWithSelectedExceptions } from './exception-selectors.js';
 import type { Fit } from './exceptions.js';
+import { undoExcusedEdits } from './excused-edits.js';
 import { excuseExisting, excuseFor } from './existing.js';
 import { exceptionsFor, invoke, onStoredObject, reportsOn, reportsOnFailure, type Task } from './invoke.js';
 import { describePatch, type Report } from './report.js';
@@ -70,12 +69,7 @@ async function mutateOnce(task: Task, current: Unstructured | undefined): Promis
     reportsOn(task, [{ ...place, check, message: check ? `${check} ${message}` : message }], 'change');
   let patch: PatchOperation[];
   try {
-    for (const container of restoreExcusedContainers(exceptions, podIn(task, current), podIn(task, draft))) {
-      reports.push(...reportOnChange({ container, message: `would change container ${container}` }));
-    }
-    for (const field of restoreExcusedVolumes(exceptions, subjectOf(task.request) as Pod, current, draft)) {
-      reports.push(...reportOnChange({ field, message: 'would change this image volume' }));
-    }
+    for (const undone of undoExcusedEdits(task, exceptions, current, draft)) reports.push(...reportOnChange(undone));
     patch = diff(current, draft, MAX_CHANGES);
   } catch (error) {
     return failedRun(task, error);
@@ -101,58 +95,10 @@ function exceptionsOnEdits(task: Task): Fit[] {
     .map((fit) => ({ ...fit, covers: (finding) => fit.covers({ ...finding, check }) }));
 }
 
-/** A workload's Pod template, or else the object itself. */
-function podIn({ request, binding }: Task, object: Unstructured): Unstructured {
-  const path = templatePathOf(request.resource, binding.workloadKinds);
-  const template = path && valueAt(object, path);
-  return isRecord(template) ? template : object;
-}
-
 /** The run of a rule that failed outside its own function, as when its selectors could not be evaluated. */
 export function failedRun(task: Task, error: unknown): Run {
   return finish(task, reportsOnFailure(task, error));
 }
-
-/** Undoes a mutator's edits to the containers that exceptions cover. Gives the names of those that it restored. */
-function restoreExcusedContainers(exceptions: Fit[], before: Unstructured, draft: Unstructured): string[] {
-  const named = exceptions.filter(({ exception }) => exception.containers ?? exception.images);
-  if (named.length === 0) return [];
-  const originals = new Map(containersOf(before as Pod).map(({ container }) => [container.name, container]));
-  const restored: string[] = [];
-  for (const { container } of containersOf(draft as Pod)) {
-    const original = originals.get(container.name);
-    const isExcused = named.some(({ covers }) => covers({ container: container.name }));
-    if (!original || !isExcused || sameJson(original, container)) continue;
-    // Replace the container's fields in place. `Object.assign` would mistake a key `__proto__` for the prototype.
-    for (const key of Object.keys(container)) Reflect.deleteProperty(container, key);
-    Object.defineProperties(container, Object.getOwnPropertyDescriptors(copyJson(original)));
-    restored.push(original.name);
-  }
-  return restored;
-}
-
-/** The same for image volumes. Gives their fields in `sent`, the request's Pod, by which exceptions know them. */
-function restoreExcusedVolumes(exceptions: Fit[], sent: Pod, before: Pod, draft: Pod): string[] {
-  const named = exceptions.filter(({ exception }) => exception.images);
-  if (named.length === 0) return [];
-  const byName = (pod: Pod): Map<string, Volume> => new Map(volumesOf(pod).map((volume) => [volume?.name, volume]));
-  const [originals, edited] = [byName(before), byName(draft)];
-  const restored: string[] = [];
-  for (const [index, volume] of volumesOf(sent).entries()) {
-    const [original, edit] = [originals.get(volume?.name), edited.get(volume?.name)];
-    if (!original?.image || !edit?.image || sameJson(original.image, edit.image)) continue;
-    const field = `spec.volumes[${index}]`;
-    if (!named.some(({ covers }) => covers({ field }))) continue;
-    edit.image = copyJson(original.image);
-    restored.push(field);
-  }
-  return restored;
-}
-
-type Volume = NonNullable<PodSpec['volumes']>[number];
-
-/** A custom resource may have a `volumes` that is no list. */
-const volumesOf = ({ spec }: Pod): Volume[] => (Array.isArray(spec?.volumes) ? spec.volumes : []);
 
 function finish({ binding, group, seconds }: Task, reports: Report[], change?: Run['change']): Run {
   const outcome = outcomeOf(reports, change !== undefined);

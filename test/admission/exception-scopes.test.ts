@@ -274,6 +274,15 @@ describe('images', () => {
     const { object } = await engine.mutate(requestFor(kinds.Pod, { object: podWith('app', {}, { volumes }) }));
     expect(object.spec.volumes.map(({ image }) => image.reference)).toEqual(['other:2', 'redis']);
   });
+
+  test('a mutator of workloads leaves those image volumes of the template alone', async () => {
+    const mutate = ({ object }) => object.spec.template.spec.volumes.forEach(({ image }) => (image.reference += ':2'));
+    const engine = await excusing(handler('rule', { match: kinds.Deployment, mutate }), redis);
+    const volumes = ['redis', 'other'].map((name) => ({ name, image: { reference: name } }));
+    const object = { metadata: { name: 'web' }, spec: { template: podWith('app', {}, { volumes }) } };
+    const { patch } = await engine.mutate(requestFor(kinds.Deployment, { object }));
+    expect(patch.map(({ path }) => path)).toEqual(['/spec/template/spec/volumes/1/image/reference']);
+  });
 });
 
 test.each([
