@@ -27,6 +27,8 @@ export interface Change {
   object: Unstructured;
   /** Its edits, less any that were taken back. */
   patch: PatchOperation[];
+  /** Whether the mutator may have seen a Secret, and so have made a key from its data. */
+  maySeeSecret: boolean;
 }
 
 /** The engine's answer to one request. */

@@ -1,14 +1,17 @@
 // Which mutator changed what, for the log, the audit annotations, `check --diff` and `annotateMutations`.
+import { followPointer, pointerOf } from '../base/pointer.js';
 import { annotationOf, type Unstructured } from '../kube/objects.js';
 import type { AdmissionRequest } from '../kube/request.js';
-import type { Run } from './decision.js';
+import { withheldKey } from '../kube/secrets.js';
+import type { Change, Run } from './decision.js';
+import { describePaths } from './report.js';
 
 /** What one handler changed in an object. It holds no values, since they may be a Secret's. */
 export interface Mutation {
   handler: string;
   /** The rule's `check`, such as the name of a policy. */
   check?: string;
-  /** JSON Pointers into the object as that handler left it. */
+  /** JSON Pointers into the object as that handler left it. A `*` stands for a key that may be a Secret's data. */
   paths: string[];
 }
 
@@ -18,12 +21,28 @@ export function mutationsOf(runs: Run[]): Mutation[] {
   for (const { handler, change } of runs) {
     if (!change?.patch.length) continue;
     const { check } = change.binding.rule;
-    const paths = change.patch.map(({ path }) => path);
+    const paths = shownPathsOf(change);
     const earlier = mutations.find((mutation) => mutation.handler === handler && mutation.check === check);
     if (earlier) earlier.paths = [...new Set([...earlier.paths, ...paths])];
     else mutations.push(check ? { handler, check, paths } : { handler, paths });
   }
   return mutations;
+}
+
+/** The paths of a change, as any output may show them. */
+export function shownPathsOf({
+  patch,
+  before,
+  maySeeSecret,
+}: Pick<Change, 'patch' | 'before' | 'maySeeSecret'>): string[] {
+  const paths = patch.map(({ path }) => path);
+  if (!maySeeSecret) return paths;
+  return [...new Set(paths.map((path) => pointerOf(followPointer(before, path).path.map(withheldKey))))];
+}
+
+/** Names the paths of a change. Its values are left out, since they may be a Secret's. */
+export function describeChange(change: Change): string {
+  return `would change ${describePaths(shownPathsOf(change))}`;
 }
 
 /** A mutator as users are told of it: `sidecar`, or with its rule's check `cel-policy/add-sidecar`. */

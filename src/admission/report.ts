@@ -1,5 +1,4 @@
 import type { Style } from '../base/colour.js';
-import type { PatchOperation } from '../base/patch.js';
 import { printable } from '../base/text.js';
 import type { Finding, Severity } from '../contract/finding.js';
 import type { Exception } from './exceptions.js';
@@ -85,11 +84,6 @@ export function keysOfField(field: string): string[] {
 }
 
 const MAX_NAMED_PATHS = 100;
-
-/** Names the paths of a patch. Its values are left out, since they may be a Secret's. */
-export function describePatch(patch: PatchOperation[]): string {
-  return `would change ${describePaths(patch.map(({ path }) => path))}`;
-}
 
 /** `/spec/a, /spec/b and 3 more` */
 export function describePaths(paths: string[]): string {

@@ -4,6 +4,7 @@ import { diff, type PatchOperation } from '../base/patch.js';
 import type { Finding } from '../contract/finding.js';
 import type { Unstructured } from '../kube/objects.js';
 import { subjectOf } from '../kube/request.js';
+import { carriesSecret } from '../kube/secrets.js';
 import { outcomeOf, type Run } from './decision.js';
 import { withoutNewExcusesByOwner } from './exception-owners.js';
 import { runWithSelectedExceptions } from './exception-selectors.js';
@@ -11,7 +12,8 @@ import type { Fit } from './exceptions.js';
 import { undoExcusedEdits } from './excused-edits.js';
 import { excuseExisting, excuseFor } from './existing.js';
 import { exceptionsFor, invoke, onStoredObject, reportsOn, reportsOnFailure, type Task } from './invoke.js';
-import { describePatch, type Report } from './report.js';
+import { describeChange } from './mutations.js';
+import type { Report } from './report.js';
 import { withAllowedEdits } from './restore.js';
 
 /** The most operations in one mutator's patch. A longer one takes too long to write out, and no real object needs it. */
@@ -60,7 +62,7 @@ async function mutateOnce(task: Task, current: Unstructured | undefined): Promis
   const refused = reports.some(({ cause, effect, field }) => effect === 'deny' || (cause === 'failure' && !field));
   // A mutator of new Pods only restores on an update. What it finds is about a new Pod, and must not block an old one.
   if (task.binding.implied === 'restore') reports = reports.filter(({ cause }) => cause === 'failure');
-  if (!draft || refused) return finish(task, reports);
+  if (!current || !draft || refused) return finish(task, reports);
 
   if (supervisor?.mustWait()) await supervisor.nextTurn();
   const exceptions = exceptionsOnEdits(task);
@@ -76,15 +78,20 @@ async function mutateOnce(task: Task, current: Unstructured | undefined): Promis
   }
   if (patch.length === 0) return finish(task, reports);
 
+  const { binding } = task;
+  const change = { binding, before: current, draft, object: draft, patch, maySeeSecret: maySeeSecret(task) };
   const isWhollyExcused = exceptions.some(({ covers }) => covers({}));
-  if (task.binding.mode === 'enforce' && !isWhollyExcused) {
-    return finish(task, reports, { binding: task.binding, before: current, draft, object: draft, patch });
-  }
+  if (binding.mode === 'enforce' && !isWhollyExcused) return finish(task, reports, change);
   // Report only the edits that would have stood.
-  const allowed = withAllowedEdits(task.binding, task.request, current, draft);
+  const allowed = withAllowedEdits(binding, task.request, current, draft);
   if (allowed !== draft) patch = diff(current, allowed);
-  const heldBack = patch.length > 0 ? reportOnChange({ message: describePatch(patch) }) : [];
+  const heldBack = patch.length > 0 ? reportOnChange({ message: describeChange({ ...change, patch }) }) : [];
   return finish(task, [...reports, ...heldBack]);
+}
+
+/** Whether a mutator may have seen a Secret. A Pod is not searched for one: it is no wrapper, and the commonest object. */
+function maySeeSecret({ binding, request }: Task): boolean {
+  return binding.readsSecrets || (request.resource.resource !== 'pods' && carriesSecret(request));
 }
 
 /** The exceptions that are in force for a mutator. Its edits count as findings of its rule's check. */

@@ -4,7 +4,8 @@ import type { Exception } from '../admission/exceptions.js';
 import type { Binding } from '../admission/binding.js';
 import type { Group } from '../admission/groups.js';
 import { judgesPodTemplates, type Registry } from '../admission/registry.js';
-import { describePatch, describeReport, type Report } from '../admission/report.js';
+import { describeChange } from '../admission/mutations.js';
+import { describeReport, type Report } from '../admission/report.js';
 import { RuleIndex } from '../admission/rule-index.js';
 import type { Unstructured } from '../kube/objects.js';
 import type { AdmissionRequest } from '../kube/request.js';
@@ -146,7 +147,7 @@ function whyPassedOver(
 function withChangeReported(run: Run): Run {
   const { handler, change, reports } = run;
   if (!change) return run;
-  const message = describePatch(change.patch);
+  const message = describeChange(change);
   return {
     ...run,
     reports: [...reports, { handler, message, cause: 'change', effect: 'apply', help: change.binding.help }],

@@ -1,5 +1,6 @@
 // Finds Secrets wherever they are, so that no output shows their values.
 import { isRecord } from '../base/json.js';
+import { apiSchema } from './api-schema.js';
 import type { AdmissionRequest } from './request.js';
 
 const KIND_IN_TEXT = /\bkind["']?\s*:\s*["']?Secret\b/;
@@ -28,4 +29,15 @@ export function carriesSecret(request: AdmissionRequest): boolean {
     answers.set(request, answer);
   }
   return answer;
+}
+
+let fieldNames: Set<string> | undefined;
+
+/**
+ * What to show of a step in a path that may be made from a Secret's data. An index and the name of a field of
+ * Kubernetes are kept. Any other key becomes `*`.
+ */
+export function withheldKey(step: string | number): string | number {
+  fieldNames ??= new Set(Object.values(apiSchema().types).flatMap(({ fields }) => Object.keys(fields)));
+  return typeof step === 'number' || fieldNames.has(step) ? step : '*';
 }

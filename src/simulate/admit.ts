@@ -7,6 +7,7 @@ import { MutationHistory } from '../admission/history.js';
 import type { Binding } from '../admission/binding.js';
 import type { Group } from '../admission/groups.js';
 import type { Registry } from '../admission/registry.js';
+import { shownPathsOf } from '../admission/mutations.js';
 import { describePaths, describeReport, type Report } from '../admission/report.js';
 import type { RuleIndex } from '../admission/rule-index.js';
 import { withFields } from '../base/json.js';
@@ -147,12 +148,12 @@ async function repeatMutators(
   simulation: Simulation,
   defaulted: Defaulter,
 ): Promise<Run[]> {
-  const secondChangesOf = async ({ binding, draft }: Change): Promise<string[]> => {
+  const secondChangesOf = async ({ binding, draft, maySeeSecret }: Change): Promise<string[]> => {
     const once = defaulted(draft);
     const alone = { ...group, bindings: [{ ...binding, annotates: false }] };
     const { object = once } = await call(alone, withFields(request, { object: once }), simulation);
     if (object === once) return [];
-    return diff(once, defaulted(object)).map(({ path }) => path);
+    return shownPathsOf({ before: once, patch: diff(once, defaulted(object)), maySeeSecret });
   };
 
   const failures: Run[] = [];

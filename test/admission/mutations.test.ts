@@ -89,6 +89,51 @@ describe('the record', () => {
   });
 });
 
+describe("a key that a mutator makes from a Secret's data", () => {
+  const data = { pin: '73914026', word: 'aHVudGVyMg' };
+  const secret = { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'a', namespace: 'shop' }, data };
+  const labelled = (object) => ({ ...object, metadata: { ...object.metadata, labels: { a: 'b' } } });
+  const label = (object, { pin, word }) => void Object.assign(object.metadata.labels, { [pin]: 'x', [word]: 'x' });
+  const ofSecrets = defineHandler({
+    name: 'm',
+    match: kinds.Secret,
+    mutate: ({ object }) => label(object, object.data),
+  });
+  const lookingUp = onPods('m', {
+    permissions: [{ apiGroups: [''], resources: ['secrets'], verbs: ['get'] }],
+    async mutate({ object, cluster }) {
+      const found = await cluster.get(kinds.Secret, 'a', 'shop');
+      label(object, found.data);
+      object.spec.containers[0].resources = { limits: { [found.data.word]: '1' } };
+    },
+  });
+  const LEAK = new RegExp(`${data.pin}|${data.word}`);
+
+  test.each([
+    ['under review', ofSecrets, requestFor(labelled(secret), kinds.Secret), ['/metadata/labels/*']],
+    ['looked up', lookingUp, create(labelled(pod())), ['/metadata/labels/*', '/spec/containers/0/resources']],
+  ])('is in no log or answer, for a Secret that is %s', async (_how, handler, request, paths) => {
+    const mutate = async (mode) =>
+      (await engineFor({ handlers: { m: { mode } } }, { custom: [handler], objects: [secret] })).mutate(request);
+    const enforced = await mutate('enforce');
+    expect(enforced.object.metadata.labels).toHaveProperty(data.word);
+    expect(lineOf(request, enforced).mutations).toEqual([{ handler: 'm', paths }]);
+    expect(enforced.response.auditAnnotations).toEqual({ 'm.mutated': paths.join(', ') });
+
+    const warned = await mutate('warn');
+    expect(warned.warnings).toEqual([`m: would change ${paths.join(', ')}`]);
+    expect(JSON.stringify([lineOf(request, warned), warned.response])).not.toMatch(LEAK);
+  });
+
+  test('is not in check --diff or its JSON', async () => {
+    const { registry } = await engineFor({}, { custom: [lookingUp] });
+    const results = await checkInProcess(registry, secret, labelled(pod()));
+    const text = asText(results, { diff: true, colour: false });
+    expect(text).toContain('+ spec.containers[0].resources.limits["*"]: (withheld)');
+    expect(text + asJson(results)).not.toMatch(LEAK);
+  });
+});
+
 test('a slow review is a warning that names its slowest handler', async () => {
   const hog = () => {
     for (const end = performance.now() + 60; performance.now() < end;);
