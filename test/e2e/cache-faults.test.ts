@@ -167,7 +167,7 @@ test('deleting a MergeSource fails no reconcile, even while the cache lags', asy
   await expect.poll(async () => (await api.get(s.result())).data?.list ?? '').toBe('');
   expect(sumOf(await server.metrics(), 'usher_reconciles_total', { result: 'failed' })).toBe(0);
   expect(server.logs().filter(({ level }) => level === 'error')).toEqual([]);
-  expect(await server.metrics()).not.toContain('kind="MergeSource"');
+  await expect.poll(server.metrics).not.toContain('kind="MergeSource"');
 });
 
 describe('a ManagedResource', () => {
@@ -245,11 +245,11 @@ test('a replica that stops leading has no series of its controllers, even of a g
   await expect.poll(server.metrics).toMatch(/^test_size 7$/m);
   await admin.patch(kinds.Lease, { name: 'usher', namespace: 'usher-system' }, { spec: { holderIdentity: 'another' } });
   await expect.poll(server.metrics).toMatch(/^usher_leader 0$/m);
-  expect(await server.metrics()).not.toMatch(/^(test_size|usher_reconcile_queue_depth)/m);
+  await expect.poll(server.metrics).not.toMatch(/^(test_size|usher_reconcile_queue_depth)/m);
 });
 
 test('after etcd is restored, so does a replica whose watch ran to its end', async () => {
   await expect.poll(() => allowsPrivileged(unbroken)).toBe(false);
-  const reasons = unbroken.server.logs().map(({ reason }) => reason);
-  expect(reasons).toContain('the cluster went back to an older version, as when etcd is restored');
+  const reasons = () => unbroken.server.logs().map(({ reason }) => reason);
+  await expect.poll(reasons).toContain('the cluster went back to an older version, as when etcd is restored');
 });

@@ -35,7 +35,7 @@ let storedPods;
 beforeAll(async () => {
   cluster = await startCluster();
   await cluster.kubectl('create -f -', customKind('Widget').crd);
-  await cluster.kubectl('wait --for=condition=Established crd/widgets.example.com');
+  await cluster.untilCrdsAreServed();
   await cluster.kubectl('create -f -', {
     apiVersion: 'v1',
     kind: 'List',
@@ -165,7 +165,7 @@ test("Kyverno's policies see workloads, roles, and a custom kind with an odd plu
   crd.metadata.name = 'cacti.example.com';
   crd.spec.names.plural = 'cacti';
   await cluster.kubectl('create -f -', crd);
-  await cluster.kubectl('wait --for=condition=Established crd/cacti.example.com');
+  await cluster.untilCrdsAreServed();
   const cactus = (name) => ({ apiVersion: 'example.com/v1', kind: 'Cactus', metadata: { name, namespace: 'shop' } });
   await cluster.kubectl('create -f -', cactus('old'));
 

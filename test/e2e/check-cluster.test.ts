@@ -72,7 +72,7 @@ beforeAll(async () => {
     ...['prod', 'shop'].map((namespace) => object('v1', 'ServiceAccount', { name: 'default', namespace })),
   ];
   await cluster.kubectl('apply --server-side -f -', documents(...stored));
-  await cluster.kubectl('wait --for=condition=Established crd/cacti.example.com');
+  await cluster.untilCrdsAreServed();
   ({ cwd } = await cluster.install({ config, files: { 'rules.ts': RULES } }));
 
   const kubeconfig = readYaml(readFileSync(cluster.kubeconfig, 'utf8'), 'kubeconfig')[0].value;

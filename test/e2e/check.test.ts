@@ -143,7 +143,7 @@ let cluster;
 beforeAll(async () => {
   cluster = await startCluster({ controllers: true });
   await cluster.kubectl('create -f -', documents(...STORED));
-  await cluster.kubectl('wait --for=condition=Established crd/cacti.example.com');
+  await cluster.untilCrdsAreServed();
   const accounts = [...NAMESPACES, 'default'].map((namespace) =>
     object('v1', 'ServiceAccount', { name: 'default', namespace }, { automountServiceAccountToken: false }),
   );

@@ -21,7 +21,7 @@ beforeAll(async () => {
   plane = await startCluster();
   cluster = { ...liveLookups(plane.client)({}), ...writesTo(plane.client) };
   await plane.kubectl('create -f -', crd);
-  await plane.kubectl('wait --for=condition=established crd/widgets.example.com');
+  await plane.untilCrdsAreServed();
 });
 
 function runCache(watches, client = plane.client) {

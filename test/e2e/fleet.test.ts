@@ -49,7 +49,7 @@ let cluster;
 beforeAll(async () => {
   cluster = await startCluster({ controllers: true, moreControllers: ['statefulset', 'job'] });
   await cluster.kubectl('apply -f -', documents(rollouts, ...namespaces));
-  await cluster.kubectl('wait --for=condition=Established crd/rollouts.argoproj.io');
+  await cluster.untilCrdsAreServed();
   // A violator that is older than usher.
   await cluster.kubectl(
     'apply -f -',

@@ -58,9 +58,9 @@ test('a padded Pod does not get past a rule that ignores failures', async () => 
   const { status, message } = await createPod(paddedPod({ name: 'new' })).catch((error) => error);
   expect(status).toBe(413);
   expect(message).toMatch(/not judged: the review of this object holds more than 1500000 values/);
-  expect(server.logs().flatMap(({ findings = [] }) => findings)).toContainEqual(
-    expect.objectContaining({ handler: 'image-prefix', cause: 'limit', effect: 'deny' }),
-  );
+  await expect
+    .poll(() => server.logs().flatMap(({ findings = [] }) => findings))
+    .toContainEqual(expect.objectContaining({ handler: 'image-prefix', cause: 'limit', effect: 'deny' }));
 });
 
 test('a stored padded Pod can be deleted and lose its finalizer, while closed rules match both', async () => {

@@ -57,9 +57,9 @@ test('replicas that start together agree on one Secret', async () => {
 
 test('a server that the API server cannot reach blocks no write', async () => {
   await expect.poll(messages).toContainEqual(expect.stringContaining('has not reached usher yet'));
-  expect(await policies()).toEqual(['Ignore']);
+  await expect.poll(policies).toEqual(['Ignore']);
   expect(await tryToCreate(PINNED)).toMatchObject({ code: 0 });
-  expect(await metrics()).toContain('usher_webhook_registered{route="validate"} 0');
+  await expect.poll(metrics).toContain('usher_webhook_registered{route="validate"} 0');
   expect(await statusOf(cluster)).toMatchObject({ code: 1, stdout: expect.stringContaining('cannot reach usher') });
 });
 
@@ -218,7 +218,7 @@ test('with the leader killed, the other takes over', async () => {
 
 test('with every replica down it fails closed, and status says why', async () => {
   await pods[0].stop('SIGKILL');
-  expect(await verdict(deployment('web'))).toContain('failed calling webhook');
+  await expect.poll(() => verdict(deployment('web'))).toContain('failed calling webhook');
   expect(await tryToCreate(deployment('dns'), 'kube-system')).toMatchObject({ code: 0 });
   expect(await statusOf(cluster)).toMatchObject({ code: 1, stdout: expect.stringContaining('cannot reach usher') });
 });

@@ -146,7 +146,7 @@ beforeAll(async () => {
     job('old'),
   ];
   await apply({ apiVersion: 'v1', kind: 'List', items });
-  await cluster.kubectl('wait --for=condition=Established crd/pools.example.com');
+  await cluster.untilCrdsAreServed();
   server = await cluster.install({
     config: { handlers: { './rules.ts': {}, 'cpu-request-reduce': {}, 'ephemeral-storage': {} } },
     files: { 'rules.ts': RULES },

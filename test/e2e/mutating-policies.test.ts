@@ -130,7 +130,7 @@ beforeAll(async () => {
   cluster = await startCluster({ apiServerFlags });
   const create = (path, body) => cluster.client.request({ method: 'POST', path, body });
   await cluster.kubectl('create -f -', { apiVersion: 'v1', kind: 'List', items: [crd, ...fixture.PARAMETERS] });
-  await cluster.kubectl('wait --for=condition=Established crd/gadgets.example.com');
+  await cluster.untilCrdsAreServed();
   await inParallel(generated, (pod) => create(PODS, pod));
 
   const dryRun = await dryRunner(cluster);

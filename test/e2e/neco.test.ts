@@ -105,7 +105,7 @@ beforeAll(async () => {
   cluster = await startCluster({ controllers: true });
   await cluster.kubectl('create namespace shop');
   await cluster.kubectl('create -f -', listOf(CUSTOM_KINDS.map(definitionOf)));
-  await cluster.kubectl('wait --for=condition=Established --timeout=60s crd --all');
+  await cluster.untilCrdsAreServed();
 
   // Older than the rules.
   const classless = object('projectcontour.io/v1', 'HTTPProxy')({ name: 'old' }, {});
@@ -197,11 +197,9 @@ describe("with neco-admission's handlers", () => {
     });
 
     test('a Pod that lives on its defaults is created', async () => {
-      await cluster.kubectl('create namespace defaulted');
-      await cluster.kubectl(
-        'apply -f -',
-        listOf([limitRange('defaulted', [{ type: 'Container', min: { cpu: '100m' } }]), podOf('defaulted', [{}])]),
-      );
+      await createLimited('defaulted', [{ type: 'Container', min: { cpu: '100m' } }]);
+      // Until usher's cache has the LimitRange, the halved request is refused.
+      await expect.poll(() => cluster.attempt('apply -f -', podOf('defaulted', [{}]))).toMatchObject({ code: 0 });
       expect((await cluster.get('pod app -n defaulted')).spec.containers[0].resources.requests.cpu).toBe('100m');
     });
 

@@ -150,8 +150,14 @@ describe('a rule on a custom resource', () => {
   });
   const series = (state) => `usher_rule_unserved{handler="cactus",resource="cactuses.example.com",state="${state}"} 1`;
 
+  /** A replica reads discovery again when `usher status` asks it, and one run may not reach both. */
+  async function metricsAfterStatus() {
+    await status();
+    return metricsOfEach();
+  }
+
   test('waits while its group is absent', async () => {
-    expect(await pods[0].metrics()).toContain(series('waiting'));
+    await expect.poll(pods[0].metrics).toContain(series('waiting'));
     const { code, stdout } = await command(['status']);
     expect(code).toBe(0);
     expect(stdout).toContain('Waiting:\n  cactus: cactuses.example.com: the group example.com is not installed\n');
@@ -167,14 +173,14 @@ describe('a rule on a custom resource', () => {
   ])('is an error while the group lacks its %s', async (_, crd, message) => {
     await cluster.kubectl('create -f -', crd);
     await expect.poll(status).toMatchObject({ code: 1, problems: [`a rule of cactus guards nothing: ${message}`] });
-    expect(await metricsOfEach()).toEqual(Array(2).fill(expect.stringContaining(series('error'))));
+    await expect.poll(metricsAfterStatus).toEqual(Array(2).fill(expect.stringContaining(series('error'))));
     await cluster.kubectl('delete -f -', crd);
   });
 
   test('is in order once it is served', async () => {
     await cluster.kubectl('create -f -', definition('cactuses', 'v1'));
     await expect.poll(status).toMatchObject({ code: 0, waiting: [] });
-    expect(await pods[0].metrics()).not.toContain('usher_rule_unserved{');
+    await expect.poll(async () => (await metricsAfterStatus()).join()).not.toContain('usher_rule_unserved{');
   });
 });
 
@@ -187,6 +193,7 @@ describe('an override', () => {
     await cluster.kubectl(
       `create rolebinding ${name} -n ${namespace} --role=${name} --serviceaccount=${namespace}:${name}`,
     );
+    await cluster.untilAllowed(`patch configmaps -n ${namespace} --as=system:serviceaccount:${namespace}:${name}`);
     return cluster.kubeconfigFor((await cluster.kubectl(`create token ${name} -n ${namespace}`)).stdout.trim());
   }
 
@@ -210,9 +217,9 @@ describe('an override', () => {
     expect(found).toMatchObject({ code: 1, problems: [sentence] });
     expect(found.handlers).toContainEqual({ name: 'thrower', mode: 'warn', softenedBy: 'override' });
     for (const pod of pods) {
-      expect(pod.logs()).toContainEqual(
-        expect.objectContaining({ ...found.overrides[0], msg: 'a handler is overridden' }),
-      );
+      await expect
+        .poll(pod.logs)
+        .toContainEqual(expect.objectContaining({ ...found.overrides[0], msg: 'a handler is overridden' }));
       expect(await pod.metrics()).toContain('usher_handler_softened{handler="thrower",source="override"} 1');
     }
   });

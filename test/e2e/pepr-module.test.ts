@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, expect, test, vi } from 'vitest';
 import { pathOf } from '../../dist/src/cluster/client.js';
 import { unlessAbsent } from '../../dist/src/cluster/lookups.js';
 import { writesTo } from '../../dist/src/cluster/writes.js';
@@ -84,7 +84,7 @@ async function startPepr(shop) {
   const crd = await run(process.execPath, ['--input-type=commonjs', '-'], { input: PRINT_PEPRS_CRD, cwd: ROOT });
   await shop.kubectl('apply --server-side -f -', crd.stdout);
   await shop.apply(kinds.Namespace, { metadata: { name: 'pepr-system' } });
-  await shop.kubectl('wait crd/peprstores.pepr.dev --for=condition=established');
+  await shop.untilCrdsAreServed();
 
   const certs = join(await project(), 'certs');
   const ca = readFileSync(join(certs, 'ca.crt'), 'utf8');
@@ -215,19 +215,25 @@ test('the module leaves the same objects under Pepr and under usher', async () =
   }
   [stopPepr, pod] = await Promise.all([exercise(first, startPepr), exercise(second, startUsher)]);
 
-  expect(await objectsOf(second)).toEqual(await objectsOf(first));
-  const specOfCrd = async (shop) => (await shop.get('crd peprstores.pepr.dev')).spec;
-  expect(await specOfCrd(second)).toEqual(await specOfCrd(first));
-  expect(await second.notes()).toEqual([
-    ...['added-kube-system-system-1', 'added-shop-a-1', 'added-shop-a-5', 'deleted-shop-a-3', 'deleted-shop-a-5'],
-    ...['finalized-gone', 'held-held', 'modified-shop-a-2', 'modified-shop-a-3', 'numbers', 'run-1', 'run-2'],
-  ]);
-  expect(await second.store()).toEqual({
+  await expect
+    .poll(second.notes)
+    .toEqual([
+      ...['added-kube-system-system-1', 'added-shop-a-1', 'added-shop-a-5', 'deleted-shop-a-3', 'deleted-shop-a-5'],
+      ...['finalized-gone', 'held-held', 'modified-shop-a-2', 'modified-shop-a-3', 'numbers', 'run-1', 'run-2'],
+    ]);
+  await expect.poll(second.store).toEqual({
     __pepr_do_not_delete__: 'k-thx-bye',
     'Widgets-v2-shop/held': '3',
     'Widgets-v2-shop/kept': '4',
     'tickets-v2-1': 'ada',
   });
+  // Pepr may still be running a watch's action, or holding back a write to the Store.
+  await vi.waitFor(async () => expect(await objectsOf(second)).toEqual(await objectsOf(first)), {
+    timeout: 60_000,
+    interval: 200,
+  });
+  const specOfCrd = async (shop) => (await shop.get('crd peprstores.pepr.dev')).spec;
+  expect(await specOfCrd(second)).toEqual(await specOfCrd(first));
   await expect.poll(() => second.store('schedule')).not.toHaveProperty('clock-v2-twice');
   // The first probe may come before the API server has taken up the new entries.
   const errors = pod.logs().filter(({ level, msg }) => level === 'error' && !msg.includes('has not reached usher yet'));
@@ -284,7 +290,7 @@ test('an uninstall leaves the Store, and Pepr goes on with what usher wrote', as
   expect(await second.tryToCreate(kinds.ConfigMap, ticket('bob', 1))).toContain('number 1 belongs to ada');
   await second.patch(Widget, key('held'), { metadata: { annotations: { hold: null } } });
   await expect.poll(() => second.read(Widget, 'held')).toBeUndefined();
-  expect(await second.store()).not.toHaveProperty('Widgets-v2-shop/held');
+  await expect.poll(second.store).not.toHaveProperty('Widgets-v2-shop/held');
   await expect.poll(() => runsLeft(second)).not.toBe(leftByUsher);
   expect(await runsLeft(second)).toBeLessThan(leftByUsher);
 });

@@ -100,16 +100,16 @@ async function script(server, edits, read = '', dryRun = false) {
 
 test('an object that was terminating at the start is finalized', async () => {
   await expect.poll(() => read('early')).toBeUndefined();
-  expect(saidBy(leader)()).toContain('finalize early');
+  await expect.poll(saidBy(leader)).toContain('finalize early');
 });
 
 test("a finalizer goes also after a throw, and another's stays", async () => {
   await create('throws', 'main', { finalizers: ['example.com/other'] });
   await writes.delete(kinds.ConfigMap, key('throws'));
   await expect.poll(async () => (await read('throws')).metadata.finalizers).toEqual(['example.com/other']);
-  expect(leader.logs()).toContainEqual(
-    expect.objectContaining({ action: 'Finalize', name: 'throws', reason: 'no luck' }),
-  );
+  await expect
+    .poll(leader.logs)
+    .toContainEqual(expect.objectContaining({ action: 'Finalize', name: 'throws', reason: 'no luck' }));
 });
 
 test("an object that left the filters or the scope is released with no action, but not another module's", async () => {
@@ -222,13 +222,13 @@ test('what a watch only tried during an override, and a Finalize that waited, ar
 
   await override('--clear');
   await expect.poll(() => read('waits')).toBeUndefined();
-  expect(saidBy(leader)()).toContain('finalize waits');
+  await expect.poll(saidBy(leader)).toContain('finalize waits');
   await expect.poll(stored).toHaveProperty('main-v2-late');
   expect(await read('copy-of-late')).toBeDefined();
 });
 
 test('watches and schedules run on the leader alone, and move with the Lease', async () => {
-  expect(saidBy(leader)()).toContain('tick');
+  await expect.poll(saidBy(leader)).toContain('tick');
   expect(saidBy(follower)()).toEqual([]);
   await leader.stop();
   await expect.poll(saidBy(follower)).toEqual(expect.arrayContaining(['tick', 'begin x3', 'ADDED trial ADDED']));
@@ -237,7 +237,7 @@ test('watches and schedules run on the leader alone, and move with the Lease', a
 test('a Finalize that an outage of the API server cuts short runs again', async () => {
   // The registered replica has stopped, so its webhooks must go.
   await cluster.kubectl('delete mutatingwebhookconfigurations,validatingwebhookconfigurations --all');
-  await create('outage', 'main', { finalizers: [FINALIZER] });
+  await waitFor('the webhooks to go', () => create('outage', 'main', { finalizers: [FINALIZER] }));
   await writes.delete(kinds.ConfigMap, key('outage'));
   await expect.poll(saidBy(follower)).toContain('finalize outage');
   const hasFailed = () => follower.logs().some(({ action, name }) => action === 'Finalize' && name === 'outage');

@@ -190,5 +190,5 @@ test('a certificate that expired while usher was down is replaced at once', asyn
   await cluster.kubectl('delete lease usher -n usher-system');
   const pod = await node.startPod('--rotation-seconds=3600');
   await expect.poll(() => write('bad')).toBe('bad: denied');
-  expect(pod.logs().map(({ msg }) => msg)).toContain('replaced the expired certificate');
+  await expect.poll(() => pod.logs().map(({ msg }) => msg)).toContain('replaced the expired certificate');
 });

@@ -87,12 +87,11 @@ describe('a controller', () => {
       )
       .toEqual(['asked', 'shop']);
     expect(tried()[0]).toMatchObject({ level: 'info', handler: 'fence', mode: 'audit', verb: 'apply', name: 'deny' });
-    expect(sumOf(await server.metrics(), 'usher_controller_dry_runs_total', { handler: 'fence', verb: 'apply' })).toBe(
-      2,
-    );
+    const total = async (name, labels) => sumOf(await server.metrics(), name, labels);
+    await expect.poll(() => total('usher_controller_dry_runs_total', { handler: 'fence', verb: 'apply' })).toBe(2);
     expect(await fenced()).toEqual([]);
     // The Namespaces out of scope do not count.
-    expect(sumOf(await server.metrics(), 'usher_reconciles_total', { controller: 'fence', result: 'done' })).toBe(2);
+    await expect.poll(() => total('usher_reconciles_total', { controller: 'fence', result: 'done' })).toBe(2);
   });
 
   test('under enforce writes only in its scope, which follows the labels of Namespaces', async () => {

@@ -117,7 +117,7 @@ pin('--client-ca-file and --client-name admit only that client', async () => {
 pin('a bad RECONCILIATION_INTERVAL_MS is logged and ignored', async () => {
   const config = fixtureText('examples/managed-resource/usher.yaml');
   const { stderr, lines } = await serve({ config, env: { RECONCILIATION_INTERVAL_MS: 'nonsense' } });
-  expect(lines.join('\n') + stderr()).toContain('RECONCILIATION_INTERVAL_MS');
+  await expect.poll(() => lines.join('\n') + stderr()).toContain('RECONCILIATION_INTERVAL_MS');
 });
 
 // A server shows that it reads one of these variables by naming it when its value is bad.

@@ -71,7 +71,7 @@ async function restart(...args) {
 beforeAll(async () => {
   cluster = await startCluster();
   await cluster.kubectl('apply --server-side -f -', await manifests(FILES, '--crds'));
-  await cluster.kubectl('wait --for=condition=Established crd --all');
+  await cluster.untilCrdsAreServed();
   for (const object of OBJECTS) await restore(object);
   await cluster.kubectl('apply -f -', await manifests(FILES));
   node = await nodeFor(cluster);
@@ -160,6 +160,8 @@ pin('an edit of the webhook configuration is undone and counted', async () => {
   const edit = '[{"op":"replace","path":"/webhooks/0/timeoutSeconds","value":29}]';
   await cluster.kubectl(`patch validatingwebhookconfiguration usher --type=json -p ${edit}`);
   const repairs = async () => sumOf(await pod.metrics(), 'usher_webhook_repairs_total', { route: 'validate' });
+  const timeout = async () => (await cluster.get('validatingwebhookconfiguration usher')).webhooks[0].timeoutSeconds;
+  await expect.poll(timeout).not.toBe(29);
   await expect.poll(repairs).toBeGreaterThan(0);
 });
 

@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
@@ -78,9 +78,10 @@ test.each(['compute for 200 ms', 'block for 1.5 s'])('%s: that is no loop', asyn
 });
 
 test('a process that is frozen in the middle of a rule is not taken for a loop', async () => {
-  const answer = ask({ who: 'closed', do: 'compute for 200 ms' });
-  await sleep(100);
-  server.child.kill('SIGSTOP');
+  const marker = join(server.cwd, 'frozen');
+  const answer = ask({ who: 'closed', do: 'freeze', marker });
+  await expect.poll(() => existsSync(marker)).toBe(true);
+  // Stay frozen for longer than a loop may run.
   await sleep(1200);
   server.child.kill('SIGCONT');
   expect(await answer).toMatchObject({ allowed: true });

@@ -1,6 +1,8 @@
 import { join } from 'node:path';
 import { kinds } from '../../dist/src/kube/kinds.js';
 import { loadRegistry } from '../../dist/src/cli/registry.js';
+import { discoverKinds } from '../../dist/src/cluster/discovery.js';
+import { pathOf } from '../../dist/src/cluster/client.js';
 import { unlessAbsent } from '../../dist/src/cluster/lookups.js';
 import { writesTo } from '../../dist/src/cluster/writes.js';
 import { requireProgram } from '../../dist/src/sandbox/programs.js';
@@ -63,5 +65,18 @@ export async function startCluster({ controllers = false, moreControllers, apiSe
     return (current = server);
   }
 
-  return { ...plane, ...kubectlFor(plane.kubeconfig), install };
+  /** Waits until discovery, which kubectl and usher read, lists every CRD. That is a moment after `Established`. */
+  const untilCrdsAreServed = () =>
+    waitFor('the CRDs to be served', async () => {
+      const { items } = await plane.client.request({ path: pathOf(kinds.CustomResourceDefinition) });
+      const served = (await discoverKinds(plane.client)).kinds.map(({ resource, group }) => `${resource}.${group}`);
+      return items.every(({ metadata }) => served.includes(metadata.name));
+    });
+
+  const commands = kubectlFor(plane.kubeconfig);
+  /** Waits until the API server has taken in a new binding. `question` is the arguments of `kubectl auth can-i`. */
+  const untilAllowed = (question) =>
+    waitFor(`the right to ${question}`, () => commands.kubectl(`auth can-i ${question}`));
+
+  return { ...plane, ...commands, install, untilCrdsAreServed, untilAllowed };
 }

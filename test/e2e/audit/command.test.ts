@@ -30,7 +30,7 @@ beforeAll(async () => {
   cluster = await startCluster();
   admin = `--kubeconfig=${cluster.kubeconfig}`;
   await plant(cluster, [...['shop', 'blog', 'empty'].map((name) => namespace(name)), definition('Widget', 'widgets')]);
-  await cluster.kubectl('wait --for=condition=Established --timeout=120s crd/widgets.example.com');
+  await cluster.untilCrdsAreServed();
   await plant(cluster, [
     pod({ name: 'web', namespace: 'shop' }, 'nginx'),
     pod({ name: 'web', namespace: 'blog' }, 'nginx'),

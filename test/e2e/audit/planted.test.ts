@@ -143,6 +143,7 @@ test('the Deployment that "usher manifests --audit" prints has the rights that i
   const printed = loadAll((await usher(['manifests', '--audit'], { cwd })).stdout);
   const own = printed.filter(({ kind, metadata }) => kind === 'Namespace' || metadata.name === 'usher-audit');
   await cluster.kubectl('apply -f -', documents(...own.filter(({ kind }) => kind !== 'Deployment')));
+  await cluster.untilAllowed('list pods -A --as=system:serviceaccount:usher-system:usher-audit');
   const kubeconfig = await cluster.kubeconfigFor(await tokenFor(cluster, 'usher-system', 'usher-audit'));
   const [{ args }] = own.find(({ kind }) => kind === 'Deployment').spec.template.spec.containers;
   const here = [`--config=${join(cwd, 'usher.yaml')}`, '--host=127.0.0.1', '--metrics-port=0'];

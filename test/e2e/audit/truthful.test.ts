@@ -162,13 +162,14 @@ describe('--write-reports', () => {
 
   test("writes with the Pod's rights, and removes only its own stale reports, within what it read", async () => {
     await plant(cluster, POLICY_REPORT_CRDS);
-    await cluster.kubectl('wait --for=condition=Established --timeout=120s crd --all');
+    await cluster.untilCrdsAreServed();
     const stale = [report('shop', 'usher-audit-2', OURS), report('default', 'usher-audit', OURS)];
     await cluster.kubectl('create -f -', documents(...stale, report('shop', 'theirs')));
     const printed = loadAll((await usher(['manifests', '--audit-reports'], { cwd: images.cwd })).stdout);
     const own = printed.filter(({ kind, metadata }) => kind === 'Namespace' || metadata.name === 'usher-audit');
     await cluster.kubectl('apply -f -', documents(...own.filter(({ kind }) => kind !== 'Deployment')));
     expect(own.at(-1).spec.template.spec.containers[0].args).toContain('--write-reports');
+    await cluster.untilAllowed('list pods -A --as=system:serviceaccount:usher-system:usher-audit');
     const kubeconfig = await cluster.kubeconfigFor(await tokenFor(cluster, 'usher-system', 'usher-audit'));
     const write = (...args) =>
       images.run([`--kubeconfig=${kubeconfig}`, '--write-reports', '--usher-namespace=platform', ...args]);

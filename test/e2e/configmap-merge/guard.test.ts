@@ -197,6 +197,8 @@ describe('the guard', () => {
   test('warns of what does not exist yet', async () => {
     const s = scene();
     expect(await api.create(s.source())).toContain('does not exist; create it');
+    // The guard finds MergeSources in its cache, which the controller shares.
+    await expect.poll(async () => (await api.get(s.source())).status).toBeDefined();
     expect(await api.create(s.part('a', 'a'))).toContain('names a MergeTarget or key that does not exist');
     const target = s.target({ list: { jsonSchemaRef: { name: 'later', key: 'json' } } });
     expect(await api.create(target)).toContain('ConfigMap merge/later does not exist');
@@ -305,6 +307,7 @@ describe('the guard', () => {
   test('denies authors who could not write the target, or read the sources, themselves', async () => {
     await cluster.kubectl('create role merger -n merge --verb=create --resource=mergetargets,mergesources');
     await cluster.kubectl('create rolebinding merger -n merge --role=merger --user=tenant');
+    await cluster.untilAllowed('create mergetargets -n merge --as=tenant');
     const [s, tenant] = [scene(), apiOf(cluster, 'tenant', ['tenants'])];
     await expect(tenant.create(s.target())).rejects.toThrow(`you may not update ConfigMap ${s.id}`);
     await expect(tenant.create(s.source())).rejects.toThrow('you may not list those');

@@ -182,9 +182,9 @@ describe('a bad source that got past the guard', () => {
     await unguarded.create(fresh);
     await api.expectRefused(target, a, fresh);
     await api.expectCondition(target, { status: 'Unknown', message: `Refused: ${s.id}-a, ${s.id}-b` });
-    expect((await api.events(target, 'SourceRefused')).join()).toMatch(
-      RegExp(`${s.id}-a.*${s.id}-b|${s.id}-b.*${s.id}-a`),
-    );
+    await expect
+      .poll(async () => (await api.events(target, 'SourceRefused')).join())
+      .toMatch(RegExp(`${s.id}-a.*${s.id}-b|${s.id}-b.*${s.id}-a`));
     const series = `usher_merge_source_refused{target="${s.id}",key="list",source="${s.id}-a"} 1`;
     await expect.poll(server.metrics).toContain(series);
 

@@ -40,6 +40,8 @@ const setNodes = (enforcement, more) =>
   cluster.setFlags(flagsFor({ [NAMES.nodes]: enforcement }, { ...NO_UPGRADE_POLICY, ...more }));
 const entryNames = async () => Object.keys(await cluster.entries());
 const resting = async () => Object.values(await cluster.entries()).map(isResting);
+const state = async () => [await resting(), await deletion()];
+const UNDER_VAP = [[true, true], 'deny by vap'];
 const logs = () => pods.flatMap((pod) => pod.logs());
 const logged = (fields) => expect.poll(logs).toContainEqual(expect.objectContaining(fields));
 const total = async (name, labels) =>
@@ -116,7 +118,7 @@ test('with enabled off, what is installed stays, also across a restart; deploy.m
 
   await setNodes('deny', { 'deploy.managed': 'False' });
   await expect.poll(entryNames).toEqual([]);
-  expect(await deletion()).toBe('allow');
+  await expect.poll(deletion).toBe('allow');
 });
 
 test('the switch to vap leaves no moment without protection', async () => {
@@ -126,12 +128,13 @@ test('the switch to vap leaves no moment without protection', async () => {
   const seen = await verdictsDuring(async () => {
     await setNodes('deny', { method: 'auto', 'validatingwebhook.timeoutSeconds': '30' });
     await expect.poll(resting).toEqual([true, true]);
+    await expect.poll(deletion).toBe('deny by vap');
   });
   expect(seen).toEqual(['deny by vap', 'deny by webhook']);
   const installed = [NAMES.nodes, NAMESPACE_GUARD];
   expect(await cluster.policies()).toEqual(installed);
   expect(await cluster.bindings()).toEqual(installed.map((name) => `${name}-binding`));
-  expect(await cluster.verdict(EXEMPT_NAMESPACE)).toBe('deny by vap');
+  await expect.poll(() => cluster.verdict(EXEMPT_NAMESPACE)).toBe('deny by vap');
   await expect.poll(() => total('usher_guardrails_policy', { policy: NAMES.nodes, method: 'vap' })).toBe(2);
   // What the API server stores compares equal, so nothing is written again.
   expect(logs().filter(({ msg }) => msg === 'updated a guardrail')).toEqual([]);
@@ -161,14 +164,13 @@ test('edits and deletions are repaired', async () => {
     await cluster.kubectl(`delete ${what} --wait=false`);
     await expect.poll(specs).toEqual(before);
   }
-  await expect.poll(resting).toEqual([true, true]);
-  expect(await deletion()).toBe('deny by vap');
+  await expect.poll(state).toEqual(UNDER_VAP);
 });
 
 test('with enabled off, the policies stay as they are', async () => {
   await setNodes('dryrun', { enabled: 'false', method: 'webhook', 'validatingwebhook.timeoutSeconds': '22' });
   await expect.poll(async () => (await cluster.entries())[`${NAMES.nodes}.deny`]?.timeoutSeconds).toBe(22);
-  expect([await resting(), await deletion()]).toEqual([[true, true], 'deny by vap']);
+  await expect.poll(state).toEqual(UNDER_VAP);
 });
 
 test('the switch back leaves no moment without protection', async () => {
@@ -207,8 +209,8 @@ test("removal spares the upgrade policy and others' objects, and the upgrade pol
   await cluster.setFlags(prefixed({ enabled: 'true', 'deploy.managed': 'false', method: 'vap' }));
   const left = [NAMES.upgrade, `${NAMES.upgrade}-warning`, NAMES.machines];
   await expect.poll(cluster.policies).toEqual(left);
-  expect(await cluster.bindings()).toEqual(left.map((name) => `${name}-binding`));
-  expect(await deletion()).toBe('allow');
+  await expect.poll(cluster.bindings).toEqual(left.map((name) => `${name}-binding`));
+  await expect.poll(deletion).toBe('allow');
   await cluster.kubectl(`delete validatingadmissionpolicy,validatingadmissionpolicybinding --all --wait=false`);
 });
 
@@ -221,7 +223,7 @@ test('with exceptions, a Cluster resource that asks for vap gets the webhook', a
   );
   await setNodes('deny', { method: 'vap' });
   await logged({ reason: "the handler's exceptions cannot apply to ValidatingAdmissionPolicies" });
-  expect([await cluster.policies(), await deletion()]).toEqual([[], 'deny by webhook']);
+  await expect.poll(async () => [await cluster.policies(), await deletion()]).toEqual([[], 'deny by webhook']);
   expect(await cluster.verdict({ ...remove(MASTER_NODE), user: 'bob' })).toBe('allow');
 });
 
@@ -233,7 +235,8 @@ test('another Gatekeeper is reported, and stops nothing', async () => {
     await cluster.kubectl('create -f -', gatekeeper);
   }
   await logged({ namespace: 'gatekeeper-system', msg: expect.stringContaining('another Gatekeeper') });
-  expect([await total('usher_guardrails_other_gatekeepers'), await deletion()]).toEqual([1, 'deny by webhook']);
+  await expect.poll(() => total('usher_guardrails_other_gatekeepers')).toBe(1);
+  expect(await deletion()).toBe('deny by webhook');
   await cluster.kubectl('delete deployment gatekeeper-audit -n gatekeeper-system');
   await expect.poll(() => total('usher_guardrails_other_gatekeepers')).toBe(0);
 });

@@ -41,14 +41,11 @@ async function useMethod(method, count = 8) {
   await expect.poll(() => cluster.verdict(ROWS.find(([, verdict]) => verdict === 'warn')[2])).toBe(`warn by ${method}`);
 }
 
+/** Waits for one pass in which every row is right, since the API server takes in changed policies once a second. */
 async function expectRows(rows, method) {
-  await inParallel(
-    rows,
-    async ([title, verdict, write]) => {
-      expect.soft(await cluster.verdict(write), title).toBe(verdict === 'allow' ? verdict : `${verdict} by ${method}`);
-    },
-    4,
-  );
+  const expected = rows.map(([title, verdict]) => [title, verdict === 'allow' ? verdict : `${verdict} by ${method}`]);
+  const verdicts = () => inParallel(rows, async ([title, , write]) => [title, await cluster.verdict(write)], 4);
+  await expect.poll(verdicts).toEqual(expected);
 }
 
 describe.each(['webhook', 'vap'])('with method %s,', (method) => {

@@ -30,7 +30,7 @@ export async function addStandIns(cluster, kinds = Object.keys(STAND_INS)) {
     };
   });
   await cluster.kubectl('create -f -', listOf(crds));
-  await cluster.kubectl('wait --for=condition=Established crd --all --timeout=60s');
+  await cluster.untilCrdsAreServed();
 }
 
 export const listOf = (items) => ({ apiVersion: 'v1', kind: 'List', items });

@@ -98,6 +98,7 @@ export async function startWorld({ controllers, ...installation }) {
     await admin.create(
       manifest('rbac.authorization.k8s.io/v1', 'RoleBinding', `${name}/tenant`, { roleRef, subjects }),
     );
+    await cluster.untilAllowed(`create managedresources.paas.il -n ${name} --as=system:serviceaccount:default:tenant`);
   }
   await admin.create(manifest('v1', 'ServiceAccount', 'default/tenant'));
   for (const name of ['team-a', 'team-b']) await addTeam(name);
@@ -168,7 +169,7 @@ export async function startWorld({ controllers, ...installation }) {
 
   async function define(name, kind) {
     await admin.create(crd(name, kind));
-    await cluster.kubectl(`wait crd/${name} --for=condition=Established`);
+    await cluster.untilCrdsAreServed();
   }
 
   /** Waits until the controller has read the object three times more, so that a whole resync has passed. */
