@@ -48,7 +48,7 @@ export async function mutate(groups: Group[], received: AdmissionRequest, call: 
   for (const group of groups) {
     const request = withObject(received, object);
     const { tasks, failed } = await select(group, request, call);
-    if (!group.isTentative) runs.push(...failed);
+    runs.push(...failed);
     const edits = new Edits(request, object);
     await (group.isTentative ? runTentatively(tasks, edits) : runInTurn(tasks, edits, group));
     object = edits.finish();
@@ -78,22 +78,23 @@ export async function mutate(groups: Group[], received: AdmissionRequest, call: 
 }
 
 async function runInTurn(tasks: Task[], edits: Edits, { settings }: Group): Promise<void> {
-  const given: (Unstructured | undefined)[] = [];
+  const given = new Map<Task, Unstructured | undefined>();
   for (const task of tasks) {
     const current = edits.objectFor(task.binding);
-    given.push(current);
+    given.set(task, current);
     edits.add(task.binding, await runMutator(task, current));
   }
-  if (!settings.once) await runExactAgain(tasks, given, edits);
+  if (!settings.once) await runExactAgain(given, edits);
 }
 
 /**
  * Keeps only the edits that a second run would leave alone, so that it does no harm if the mutator runs elsewhere too.
- * A refusal is dropped, since it may be about the mutator's own earlier result.
+ * A refusal of the object as it came stands, since no other entry may run the mutator.
  */
 async function runTentatively(tasks: Task[], edits: Edits): Promise<void> {
   for (const task of tasks.filter(({ binding }) => !binding.rule.sideEffects)) {
     const first = await runMutator(task, edits.objectFor(task.binding));
+    if (first.reports.some(({ effect }) => effect === 'deny')) edits.add(task.binding, first);
     if (first.outcome !== 'patched') continue;
     const { outcome } = await runMutator({ ...task, seconds: 0 }, first.change?.object);
     if (!['patched', 'denied', 'failed'].includes(outcome)) edits.add(task.binding, first);
@@ -104,8 +105,8 @@ async function runTentatively(tasks: Task[], edits: Edits): Promise<void> {
  * Gives exact mutators a second round after a change, even their own, as Kubernetes does its policies. `given` holds the
  * object that each task had in the first round.
  */
-async function runExactAgain(tasks: Task[], given: (Unstructured | undefined)[], edits: Edits): Promise<void> {
-  const exact = tasks.filter(({ binding }) => binding.rule.exact && binding.mode === 'enforce');
+async function runExactAgain(given: Map<Task, Unstructured | undefined>, edits: Edits): Promise<void> {
+  const exact = [...given.keys()].filter(({ binding }) => binding.rule.exact && binding.mode === 'enforce');
   if (exact.length === 0 || !edits.runs.some(({ change }) => change)) return;
   const { allowed, reports } = decide(edits.runs, undefined);
   if (!allowed) return;
@@ -113,7 +114,7 @@ async function runExactAgain(tasks: Task[], given: (Unstructured | undefined)[],
   for (const task of exact) {
     const current = edits.objectFor(task.binding);
     // A mutator that has left this very object alone would do so again.
-    if (current === given[tasks.indexOf(task)]) continue;
+    if (current === given.get(task)) continue;
     const run = await runMutator({ ...task, seconds: 0 }, current);
     const isNew = (report: Report): boolean => report.effect === 'deny' || !said.has(describeReport(report));
     edits.add(task.binding, { ...run, reports: run.reports.filter(isNew) });

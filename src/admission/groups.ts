@@ -44,10 +44,27 @@ function agreeOnVersions(a: Binding, b: Binding): boolean {
  * hash changes with the settings and the members, so that in a rollout one name never means two sets of rules.
  */
 export function nameOfWebhook(phase: Phase, settings: GroupSettings, members: unknown[]): string {
-  const hashOf = (value: unknown): string =>
-    createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 8);
   const once = settings.once ? `${ONCE}${hashOf(settings)}` : '';
   return `${settings.failurePolicy === 'Fail' ? 'required' : 'optional'}${once}-${hashOf([phase, settings, members])}`;
+}
+
+function hashOf(value: unknown): string {
+  return createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, HASH_LENGTH);
+}
+
+const HASH_LENGTH = 8;
+
+/**
+ * What ends the name of each mutating entry: a hash of the requests that the entries of `once` mutators get, if there
+ * are any. It tells a replica of another configuration whether those entries will run its own `once` mutators.
+ */
+export function onceMarkOf(groups: Group[]): string {
+  const scopes = groups
+    .filter(({ settings }) => settings.once)
+    .flatMap(({ settings, bindings }) =>
+      bindings.map(({ matches, operations }) => hashOf([settings, matches, operations])),
+    );
+  return scopes.length > 0 ? hashOf([...new Set(scopes)].sort()) : '';
 }
 
 /** Marks the name of an entry that is called only once for a write. A hash of its settings alone comes next. */
@@ -55,14 +72,17 @@ const ONCE = '-once-';
 
 /**
  * The `candidates` as they run for an entry of another configuration, as in a rollout. A group that must run once is
- * left to the entries that are called once, and to those with its settings if there are any. Elsewhere it is tentative.
+ * left to the entries that are called once, and to those with its settings if there are any. Elsewhere it is tentative,
+ * unless the other configuration's mark shows that one of its entries is sure to run the group.
  */
 export function standInsFor(called: string, candidates: Group[], all: Group[]): Group[] {
   const start = called.slice(0, called.lastIndexOf('-'));
   const hasItsSettings = ({ name }: Group): boolean => name.startsWith(start);
   const isItsTurn = (group: Group): boolean =>
     called.includes(ONCE) && (hasItsSettings(group) || !all.some(hasItsSettings));
-  return candidates.map((group) =>
-    group.settings.once && !isItsTurn(group) ? { ...group, isTentative: true } : group,
-  );
+  return candidates.flatMap((group) => {
+    if (!group.settings.once || isItsTurn(group)) return group;
+    const hasSameMark = called.endsWith(group.name.slice(-HASH_LENGTH));
+    return hasSameMark ? [] : { ...group, isTentative: true };
+  });
 }

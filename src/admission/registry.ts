@@ -2,7 +2,7 @@
 import { own } from '../base/json.js';
 import { PHASES, type Binding, type GroupSettings, type Mode, type Phase } from './binding.js';
 import { DEFAULT_TIMEOUT_SECONDS, excluding, settingsOf, type EntrySettings } from './group-settings.js';
-import { nameOfWebhook, place, type Group, type Webhook } from './groups.js';
+import { nameOfWebhook, onceMarkOf, place, type Group, type Webhook } from './groups.js';
 import { schedulerConditions, withImplied } from './implied.js';
 import { bindingsUnder, isAboutOverrides, modeUnder, type Override } from './override.js';
 import { permissionsForParents } from './parent.js';
@@ -97,6 +97,8 @@ export function createRegistry(handlers: ConfiguredHandler[], options: RegistryO
     const members = group.bindings.map(({ handler, matches, operations }) => [handler, matches, operations]);
     group.name = nameOfWebhook(group.phase, group.settings, members);
   }
+  const onceMark = onceMarkOf(groups);
+  for (const group of groups) if (group.phase === 'mutate') group.name += onceMark;
   // A mutator is no reason for a preview, unless its refusals are to refuse workloads.
   const needsPreview = groups.some(({ phase, bindings }) =>
     bindings.some((binding) => judgesPodTemplates(binding) && (phase === 'validate' || binding.workloads === 'deny')),

@@ -47,13 +47,36 @@ describe('a mutator that is `once`', () => {
     expect(object.spec.containers[0].tty).toBe(true);
   });
 
-  const claim = ({ object }) => (object.spec.hostname ? 'is taken' : void (object.spec.hostname = 'h'));
+  const claim = ({ object }) => (object.spec.hostname ? { message: 'is taken' } : void (object.spec.hostname = 'h'));
   test.each([
-    ['refuses', { mutate: () => 'no' }],
     ['refuses its own result', { mutate: claim }],
     ['has side effects', { sideEffects: true }],
   ])('is left to its own entry if it %s', async (_name, settings) => {
     expect(await ranFor([tty], [{ ...tty, once: true, ...settings }])).toMatchObject({ allowed: true, patch: [] });
+  });
+
+  const refuser = { match: kinds.Pod, mutate: () => ({ message: 'no' }) };
+  const elsewhere = { ...tty, once: true, timeoutSeconds: 3 };
+  test.each([
+    ['was not `once` before', [refuser]],
+    ['was not, beside one that was', [refuser, elsewhere]],
+    ['leaves an entry that stays', [{ ...refuser, ...elsewhere }]],
+  ])('still refuses if it %s', async (_name, older) => {
+    const { denials } = await ranFor(older, [elsewhere, { ...refuser, once: true }]);
+    expect(denials).toEqual(['mine: no']);
+  });
+
+  test('is not shown its own result in a rollout that changes other mutators', async () => {
+    const claiming = { match: kinds.Pod, once: true, mutate: claim };
+    const older = await engineOf([claiming, tty]);
+    const newer = await engineOf([claiming, tty, appender('a')]);
+    let object = podWith('web');
+    for (const { name } of older.registry.groups.filter(({ bindings }) => !bindings[0].implied)) {
+      const decision = await newer.mutate(requestFor(kinds.Pod, { object }), { group: name });
+      expect(decision.denials).toEqual([]);
+      object = decision.object;
+    }
+    expect(object.spec).toMatchObject({ hostname: 'h', containers: [{ tty: true }] });
   });
 
   test('is not skipped while its settings change', async () => {
