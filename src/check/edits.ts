@@ -21,14 +21,15 @@ export interface Edit {
 
 /**
  * The edits that turn one manifest into another. If either is a Secret or wraps one, only labels keep their values. If
- * the edits may be copied from a Secret, none do, and the keys of maps are withheld too.
+ * the edits may be copied from a Secret, none do, and a key that the manifest lacks is withheld too.
  */
 export function editsBetween(before: unknown, after: unknown, mayBeCopied: boolean): Edit[] {
   const patch = before === after ? [] : diff(before, after);
   if (patch.length === 0) return [];
   // The whole object is withheld, not only the Secret in it: other fields may hold what is merged into the Secret.
   const hasSecret = holdsSecret(before) || holdsSecret(after);
-  const shownKey: ShownKey = mayBeCopied ? withheldKey : (key) => key;
+  const written = mayBeCopied ? new Set(keysIn(before)) : undefined;
+  const shownKey: ShownKey = (key) => (!written || written.has(key) ? key : withheldKey(key));
 
   return patch.map((operation) => {
     const { path: steps, value: found } = followPointer(before, operation.path);
@@ -39,6 +40,11 @@ export function editsBetween(before: unknown, after: unknown, mayBeCopied: boole
     const value = operation.op === 'remove' ? undefined : shown(operation.value);
     return { op: operation.op, pointer: pointerOf(path), path, old, value, isWithheld };
   });
+}
+
+function keysIn(value: unknown): (string | number)[] {
+  if (typeof value !== 'object' || value === null) return [];
+  return [...(Array.isArray(value) ? [] : Object.keys(value)), ...Object.values(value).flatMap(keysIn)];
 }
 
 type ShownKey = typeof withheldKey;

@@ -43,9 +43,13 @@ test("a Secret's changed values are withheld, and its labels are not", async () 
 });
 
 test.each([
-  ['as YAML', { source: { yaml: JSON.stringify(secret()) } }],
-  ['with an overwrite', { source: { object: secret({}) }, overwrite: { stringData: { password: 'hunter2' } } }],
-])('a Secret in a ManagedResource, %s, is withheld', async (_name, spec) => {
+  ['as YAML', { source: { yaml: JSON.stringify(secret()) } }, '["*"]'],
+  [
+    'with an overwrite',
+    { source: { object: secret({}) }, overwrite: { stringData: { password: 'hunter2' } } },
+    '.password',
+  ],
+])('a Secret in a ManagedResource, %s, is withheld', async (_name, spec, key) => {
   const engine = await engineFor({
     handlers: { 'managed-resource': { options: { resources: [{ group: '', resource: 'secrets' }] } } },
   });
@@ -56,7 +60,7 @@ test.each([
     binding,
     object('paas.il/v1beta1', 'ManagedResource', 'm', { spec }),
   );
-  expect(text).toContain('+ spec.source.object.stringData.password: (withheld)');
+  expect(text).toContain(`+ spec.source.object.stringData${key}: (withheld)`);
   expect(result.patch).toContainEqual(expect.objectContaining({ op: 'add', withheld: true }));
 });
 

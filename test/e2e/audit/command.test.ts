@@ -121,7 +121,7 @@ describe('handlers', () => {
     expect(results.map(({ findings }) => findings)).toEqual([
       [
         { handler: 'refuser', level: 'denied', message: 'no' },
-        { handler: 'salter', level: 'changed', message: 'would change /data/password' },
+        { handler: 'salter', level: 'changed', message: 'would change /data/*' },
         { handler: 'labeller', level: 'changed', message: 'would change /metadata/labels' },
         { handler: 'reader', level: 'denied', message: 'team a' },
         { handler: 'reader', level: 'denied', message: 'team undefined', mendedBy: ['labeller'] },
