@@ -81,7 +81,7 @@ export class ReplicaWork {
       get isDryRun() {
         return isDryRun();
       },
-      fetch: fetch(signal),
+      fetch: fetch(signal, handler),
       callApi: (call) => callApi(client, call, signal, isDryRun),
       signal: stopping,
       log,

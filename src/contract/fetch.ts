@@ -55,8 +55,8 @@ export interface Fetch {
   requestDetached: FetchRequest;
 }
 
-/** Gives a handler's `fetch` for one review or reconcile; `signal` ends the requests under way. */
-export type FetchSource = (signal: AbortSignal, handler?: string) => Fetch;
+/** Gives a handler's `fetch`, with the hosts that it has opened to itself. `signal` ends the requests under way. */
+export type FetchSource = (signal: AbortSignal, handler: string | undefined) => Fetch;
 
 /** A request that was refused or failed. Its message holds no body, query string or password, so users may see it. */
 export class FetchError extends Error {

@@ -8,6 +8,7 @@ import { writesTo } from '../../dist/src/cluster/writes.js';
 import { ROOT, serve } from '../support/cli.js';
 import { startCluster } from '../support/cluster.js';
 import { customKind, sumOf } from '../support/custom-resources.js';
+import { startWebServer } from '../support/web.js';
 
 const { kind: Widget, crd: widgetCrd } = customKind('Widget');
 const { kind: Ban, crd: banCrd } = customKind('Ban');
@@ -266,4 +267,27 @@ test('a replica that may not watch stays unready, and one whose preflight fails 
   await expect(start('liveRules: { watch: kinds.Secret, rules: () => [] }')).rejects.toThrow(
     /exited with 2: .*nosy takes its rules from secrets, but: secrets is forbidden/,
   );
+});
+
+test("work on every replica reaches its handler's own hosts, and no other handler's", async () => {
+  const web = await startWebServer({ '/table': 'rows' }, { secure: false });
+  const source = `
+    const loader = (name, hosts) => ({
+      name,
+      setup: () => ({
+        rules: [],
+        ...hosts,
+        async onEveryReplica({ fetch, log }) {
+          log.info({}, name + ': ' + (await fetch('${web.url}/table').catch((error) => error.reason)));
+        },
+      }),
+    });
+    export default [loader('owner', { plainHttpHosts: ['127.0.0.1:${web.port}'] }), loader('other')];`;
+  const replica = await serve({
+    config: { handlers: { './loaders.js': {} } },
+    files: { 'loaders.js': source },
+    args: [`--kubeconfig=${server.kubeconfig}`],
+  });
+  await expect.poll(() => replica.lines.join()).toContain('other: refused');
+  expect(replica.lines.join()).toContain('owner: rows');
 });
