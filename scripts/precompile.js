@@ -4,10 +4,10 @@ import { dirname } from 'node:path';
 import { Ajv } from 'ajv';
 import standaloneCode from 'ajv/dist/standalone/index.js';
 import { transform } from 'esbuild';
+import * as behaviourSchemas from '../dist/src/config/behaviour-schema.js';
 import * as configSchemas from '../dist/src/config/config-schema.js';
 import { AJV_OPTIONS, precompiledFileOf } from '../dist/src/base/validators.js';
 import { ENTRY_SCHEMAS } from '../dist/src/cluster/contexts.js';
-import { INSTALL_SCHEMA } from '../dist/src/config/suggestions.js';
 import { NO_OPTIONS } from '../dist/src/config/setup.js';
 import { MODULE_OPTIONS } from '../dist/src/pepr/runtime/index.js';
 import { MODULE_SCHEMA } from '../dist/src/pepr/settings.js';
@@ -15,10 +15,10 @@ import { builtIns } from '../dist/webhooks/index.js';
 
 const handlers = await Promise.all(Object.values(builtIns).map((load) => load()));
 const schemas = [
-  ...Object.entries(configSchemas).flatMap(([name, schema]) => (name.endsWith('_SCHEMA') ? [schema] : [])),
+  ...Object.values(configSchemas),
+  ...Object.values(behaviourSchemas),
   ...handlers.flatMap(({ options }) => options ?? []),
   ...Object.values(ENTRY_SCHEMAS),
-  INSTALL_SCHEMA,
   MODULE_OPTIONS,
   MODULE_SCHEMA,
   NO_OPTIONS,

@@ -21,7 +21,7 @@ export interface Leadership {
   cache: Cache;
   /** Aborts at the end of the term. */
   signal: AbortSignal;
-  isLeading?: () => boolean;
+  isLeading: () => boolean;
   log: Log;
   /** The handler that declares the controller, for the log. Its name alone does not tell two instances apart. */
   handler?: string;

@@ -1,71 +1,21 @@
+// The JSON Schema of `usher.yaml`.
 import { WORKLOAD_ACTIONS, MODES } from '../admission/binding.js';
-import { IMPACTS } from '../contract/finding.js';
-import { API_SERVER, GARBAGE_COLLECTORS } from '../kube/callers.js';
-import { OPERATIONS } from '../kube/request.js';
 import { OUTBOUND_SCHEMA } from '../outbound/policy.js';
+import {
+  apiGroup,
+  includeUsers,
+  labels,
+  listOf,
+  namespace,
+  plural,
+  record,
+  registration,
+  selector,
+  text,
+} from './schema-parts.js';
 
-// Errors print a `description` that stands beside a `pattern` after the words "must be", so write it to fit.
-const text = { type: 'string', minLength: 1 };
-const listOf = (items: object): object => ({ type: 'array', minItems: 1, items });
-const record = (properties: object, required: string[] = []): object => ({
-  type: 'object',
-  additionalProperties: false,
-  required,
-  properties,
-});
-
-const namespace = {
-  type: 'string',
-  pattern: '^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$',
-  description: 'the exact name of a namespace',
-};
 const exactName = { type: 'string', pattern: '^[^*]+$', description: 'an exact name, with no *' };
 const kindName = { type: 'string', pattern: '^[A-Z][A-Za-z0-9]*$', description: 'a kind, such as ClusterRole' };
-const plural = { type: 'string', pattern: '^[a-z0-9-]+$', description: 'a lower-case plural, such as pods' };
-const apiGroup = { type: 'string', pattern: '^[a-z0-9.-]*$', description: 'one API group, or "" for the core group' };
-const labelKey = {
-  type: 'string',
-  pattern: '^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-\\w.]{0,61}[A-Za-z0-9])?$',
-  description: 'a label key, such as example.com/team',
-};
-const labelValue = {
-  type: 'string',
-  pattern: '^([A-Za-z0-9]([-\\w.]{0,61}[A-Za-z0-9])?)?$',
-  description: 'a label value: up to 63 letters, digits, dashes, dots and underscores',
-};
-const labels = { type: 'object', propertyNames: labelKey, additionalProperties: labelValue };
-
-const selector = record({
-  matchLabels: labels,
-  matchExpressions: {
-    type: 'array',
-    items: {
-      ...record(
-        {
-          key: labelKey,
-          operator: { enum: ['In', 'NotIn', 'Exists', 'DoesNotExist'] },
-          values: { type: 'array', items: labelValue },
-        },
-        ['key', 'operator'],
-      ),
-      if: { properties: { operator: { enum: ['Exists', 'DoesNotExist'] } } },
-      then: { properties: { values: { maxItems: 0 } } },
-      else: { required: ['values'], properties: { values: { minItems: 1 } } },
-    },
-  },
-});
-
-const includeUsers = {
-  ...listOf({ enum: [API_SERVER, ...GARBAGE_COLLECTORS] }),
-  description: 'Users of Kubernetes whose upkeep to see although it is skipped by default.',
-};
-
-const registration = {
-  failurePolicy: { enum: ['Fail', 'Ignore'], description: 'What a failure means for the write.' },
-  timeoutSeconds: { type: 'integer', minimum: 1, maximum: 30 },
-  namespaceSelector: selector,
-  objectSelector: selector,
-};
 
 const permission = record(
   {
@@ -175,105 +125,3 @@ export const CONFIG_SCHEMA = record(
   },
   ['version'],
 );
-
-const matchFields = {
-  group: { type: 'string' },
-  version: text,
-  resource: { type: 'string', pattern: '^([a-z0-9-]+|\\*)$', description: 'a lower-case plural, such as pods' },
-  subresource: text,
-  scope: { enum: ['Namespaced', 'Cluster'] },
-  kind: text,
-};
-const includeNamespaces = { if: { type: 'string' }, then: { const: '*' }, else: { type: 'array', items: namespace } };
-const match = record(matchFields, ['group', 'resource']);
-
-/**
- * The shape of a rule. It is checked at load, since a mistyped rule in plain JavaScript would silently match nothing.
- */
-export const RULE_SCHEMA = record(
-  {
-    match: listOf(match),
-    operations: listOf({ enum: OPERATIONS }),
-    includeNamespaces,
-    matchConditions: {
-      type: 'array',
-      // Kubernetes takes 64, and usher adds up to six of its own.
-      maxItems: 58,
-      items: record({ name: text, expression: text }, ['name', 'expression']),
-    },
-    includeUsers,
-    exact: { type: 'boolean' },
-    check: text,
-    once: { type: 'boolean' },
-    finalizerUpdates: { type: 'boolean' },
-    podTemplates: { type: 'boolean' },
-    admissionOnly: { type: 'boolean' },
-    sideEffects: { type: 'boolean' },
-    needsMutation: true,
-    mutate: true,
-    validate: true,
-    ...registration,
-  },
-  ['match'],
-);
-
-const strings = { type: 'object', additionalProperties: { type: 'string' } };
-const watchDefinition = record(
-  {
-    ...matchFields,
-    // Unlike a match, a watch takes no *, which would become a wildcard in the RBAC.
-    group: apiGroup,
-    resource: plural,
-    namespace,
-    name: text,
-    labels,
-    fields: strings,
-    metadataOnly: { type: 'boolean' },
-    optional: { type: 'boolean' },
-    trim: true,
-  },
-  ['group', 'version', 'resource'],
-);
-// A reference is compiled once. Five copies would triple the code that every start has to load.
-const watch = { $ref: '#/definitions/watch' };
-const metrics = { type: 'array', items: { type: 'object', required: ['info'] } };
-const manifests = { type: 'array', items: { type: 'object', required: ['apiVersion', 'kind', 'metadata'] } };
-const controller = record(
-  {
-    name: text,
-    for: watch,
-    eachChange: { type: 'boolean' },
-    includeNamespaces,
-    triggers: { type: 'array', items: record({ watch, keys: true }, ['watch']) },
-    concurrency: { type: 'integer', minimum: 1 },
-    resyncSeconds: { type: 'number', exclusiveMinimum: 0 },
-    metrics,
-    reconcile: true,
-  },
-  ['name', 'reconcile'],
-);
-
-const liveRules = record({ watch, others: { type: 'array', items: watch }, rules: true }, ['watch', 'rules']);
-
-/** The shape of what `setup` returns. Unknown keys are refused, since a mistyped `controllers` would never run. */
-const behaviour = record({
-  rules: true,
-  checks: {
-    type: 'object',
-    additionalProperties: record({ title: text, description: text, impact: { enum: IMPACTS } }, ['title']),
-  },
-  preflight: true,
-  usedManifests: { type: 'array' },
-  onEveryReplica: true,
-  permissions: { type: 'array' },
-  allowedHosts: { type: 'array', items: text },
-  plainHttpHosts: { type: 'array', items: text },
-  watches: { type: 'array', items: watch },
-  controllers: { type: 'array', items: { $ref: '#/definitions/controller' } },
-  liveRules: { $ref: '#/definitions/liveRules' },
-  metrics,
-  manifests,
-  keptManifests: manifests,
-});
-// What few handlers have is a reference too, since V8 compiles its function only if it is called.
-export const BEHAVIOUR_SCHEMA = { ...behaviour, definitions: { watch: watchDefinition, controller, liveRules } };

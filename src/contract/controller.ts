@@ -28,8 +28,11 @@ export interface ReconcileContext {
   readonly fetch: Fetch;
   /** Aborts when this replica stops leading. */
   readonly signal: AbortSignal;
-  /** Asks the clock, and so knows before `signal` after a pause. The writes of `cluster` ask by themselves. */
-  readonly isLeading?: () => boolean;
+  /**
+   * Whether this replica still leads. It reads the clock, so it is right even if the process was suspended and `signal`
+   * has not aborted yet. The writes of `cluster` make this test by themselves.
+   */
+  readonly isLeading: () => boolean;
   readonly log: Log;
   /**
    * Whether the CRD of `for`, one of the handler's `crds`, is being deleted. Then release finalizers and do no more.

@@ -83,7 +83,7 @@ export async function read(call: ApiCall, lookUp: (cluster: Cluster) => Promise<
 }
 
 export function hasStoppedLeading({ isLeading, signal }: ReconcileContext): boolean {
-  return signal.aborted || isLeading?.() === false;
+  return signal.aborted || !isLeading();
 }
 
 /** Makes a call that changes something. If the scope may not write, it sends nothing and gives `assumed`. */

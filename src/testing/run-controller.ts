@@ -46,7 +46,9 @@ export async function runController<Options = unknown>(
   const lookups = permittedCluster(memory.lookups, registry);
   const cluster = { ...lookups, ...cleanup, offline: false, dryRun: memory.writer({ dryRun: true }) };
   const ending = new AbortController();
-  const services = { cluster, cleanup, fetch: fetchOf(given.fetch ?? {}), signal: ending.signal, log: silentLog };
+  const { signal } = ending;
+  const isLeading = (): boolean => !signal.aborted;
+  const services = { cluster, cleanup, fetch: fetchOf(given.fetch ?? {}), signal, isLeading, log: silentLog };
 
   const delays: number[] = [];
   try {

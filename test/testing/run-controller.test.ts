@@ -48,6 +48,13 @@ test('sees a skipped namespace that it asks for, and the keys that the test name
   expect(writes).toMatchObject([{ namespace: 'kube-system' }]);
 });
 
+test('a controller leads, and may declare a watch with a limit', async () => {
+  const seen = [];
+  const reconcile = ({ name, isLeading }) => void seen.push([name, isLeading()]);
+  await runController(handlerOf({ for: { ...kinds.ConfigMap, limit: 10 }, reconcile }), { objects: [info()] });
+  expect(seen).toEqual([['info', true]]);
+});
+
 test('a patch merges, and a dry run leaves no trace', async () => {
   const { objects, writes } = await doing(async (cluster) => {
     await cluster.patch(kinds.ConfigMap, key, { data: { a: null, c: '3' } });
