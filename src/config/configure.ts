@@ -2,13 +2,12 @@ import { resolve } from 'node:path';
 import type { Mode } from '../admission/binding.js';
 import { createRegistry, skippedNamespaces, type ConfiguredHandler, type Registry } from '../admission/registry.js';
 import { InputError } from '../base/errors.js';
-import { own } from '../base/json.js';
+import { copyJson, own } from '../base/json.js';
 import type { Problem } from '../base/schema.js';
 import { silentLog, type Log } from '../contract/context.js';
 import type { Site } from '../contract/site.js';
 import { readManifests } from '../simulate/read-manifests.js';
 import { problemsOfControllerSettings } from './controller-settings.js';
-import { entryOfSite } from './entry-of-site.js';
 import { problemsOfSelecting } from './idle-rules.js';
 import { describeInSource, describeProblem, refuseInSource, type ConfigSource } from './config.js';
 import { listHandlers, problemsOfIncluding, type Catalog, type CustomLoader, type ListedHandler } from './listing.js';
@@ -160,14 +159,13 @@ async function configureHandler(
       });
       return skipped.includes(name) && !entry.includeNamespaces?.includes(name);
     },
-    permissions: permissions ?? [],
+    entry: copyJson({ ...entrySettings, permissions }),
     readManifests: (paths, isWanted) =>
       readManifests(
         paths.map((path) => resolve(directory, path)),
         isWanted,
       ),
   };
-  entryOfSite.set(site, entrySettings);
   const result = await setUp(handler, options, site);
   if (!Array.isArray(result)) {
     const behaviour = permissions

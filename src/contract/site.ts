@@ -1,6 +1,7 @@
 import type { Unstructured } from '../kube/objects.js';
 import type { Log } from './context.js';
 import type { Permission } from './install.js';
+import type { Registration } from './rule.js';
 
 /** Where a handler is installed. It is the second argument of `setup`. */
 export interface Site {
@@ -21,8 +22,11 @@ export interface Site {
   softenedBy: ('mode' | 'exceptions' | 'allowExisting' | 'namespaceSelector' | 'objectSelector')[];
   /** Whether usher keeps a namespace from this handler, unless a rule lists it under `includeNamespaces`. */
   skipsNamespace(this: void, name: string): boolean;
-  /** What the administrator grants under `permissions` in its entry, beyond what the handler declares. */
-  permissions: Permission[];
+  /**
+   * What the administrator wrote in the handler's entry in `usher.yaml`. usher applies these settings itself. A handler
+   * reads them to check its own needs against them, or to let them win over settings from its own files.
+   */
+  entry: Readonly<Registration & { includeNamespaces?: string[]; permissions?: Permission[] }>;
   /**
    * Reads the Kubernetes objects in files and folders, as `usher check` does. A repeated key is an error, since it
    * would drop a part of a policy unseen. Take the paths from options with the schema `format: 'manifests'`.

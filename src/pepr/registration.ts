@@ -1,5 +1,4 @@
 // Applies a module's settings to the webhook entries of its rules. What `usher.yaml` sets replaces them.
-import { entryOfSite } from '../config/entry-of-site.js';
 import type { Registration, Rule } from '../contract/rule.js';
 import type { KubeObject } from '../kube/objects.js';
 import { NAMESPACE_NAME_LABEL, type LabelSelector } from '../kube/selectors.js';
@@ -9,14 +8,14 @@ import { ignoredNamespaces } from './settings.js';
 /** Whether the module goes on after an action has thrown, and `usher.yaml` does not say otherwise. */
 export function toleratesErrors({ module, site }: Part): boolean {
   const { onError = 'reject' } = module?.config ?? {};
-  return onError !== 'reject' && entryOfSite.get(site)?.failurePolicy === undefined;
+  return onError !== 'reject' && site.entry.failurePolicy === undefined;
 }
 
 /** The rule with the module's settings. It is repeated for each namespace that has a failure policy of its own. */
 export function registered(rule: Rule<KubeObject>, { module, site }: Part): Rule<KubeObject>[] {
   if (!module) return [rule];
   const { onError = 'reject', webhookTimeout, additionalWebhooks = [] } = module.config;
-  const { includeNamespaces = [], namespaceSelector } = entryOfSite.get(site) ?? {};
+  const { includeNamespaces = [], namespaceSelector } = site.entry;
   // The entry's selector replaces that of each repeat, which would then all run on one request.
   const apart = namespaceSelector ? [] : additionalWebhooks;
   const ignored = ignoredNamespaces(module.config, 'admission').filter((name) => !includeNamespaces.includes(name));

@@ -20,7 +20,7 @@ export async function loadPolicies({ paths, skipUnsupported }: Options, site: Si
   const sources = (await library.policyFiles()).filter((source) => !isStatusStub(source));
   const all = (await readPolicies(sources, library)).map(withoutIdleMatches);
   for (const policy of all) {
-    policy.program.checkPermissions(site.permissions);
+    policy.program.checkPermissions(site.entry.permissions ?? []);
     complainIfUnreachable(policy, site);
   }
 

@@ -1,5 +1,4 @@
 // What the controllers of Watch, Reconcile and Finalize share: which objects they see, and how they call an action.
-import { entryOfSite } from '../../config/entry-of-site.js';
 import type { Watch } from '../../contract/cluster.js';
 import type { Controller, ReconcileContext } from '../../contract/controller.js';
 import type { KubeObject, Unstructured } from '../../kube/objects.js';
@@ -20,7 +19,7 @@ export function watchOf({ match, filters }: Selection): Watch<KubeObject> {
 /** Tests stored objects against a chain's filters and the namespaces that the module ignores. */
 export function filterOf({ module, site }: Part, { match, filters }: Selection): (object: KubeObject) => boolean {
   // As for the rules, the entry's selector replaces the module's list, and its `includeNamespaces` are taken off it.
-  const { includeNamespaces = [], namespaceSelector } = entryOfSite.get(site) ?? {};
+  const { includeNamespaces = [], namespaceSelector } = site.entry;
   const listed = module && !namespaceSelector ? ignoredNamespaces(module.config, 'watch') : [];
   const ignored = listed.filter((name) => !includeNamespaces.includes(name));
   return (object) => {
