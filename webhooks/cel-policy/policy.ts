@@ -30,10 +30,10 @@ export interface Policy {
   selection: Selection;
   /** For a policy on Pods: the workloads whose Pod templates it also sees. */
   workloads?: Workload[];
+  /** Set if the author chose those. The policy then refuses no other workload for the Pod that it would create. */
+  sparesOtherWorkloads?: boolean;
   /** Set to keep it from the audit of stored objects. */
   admissionOnly?: boolean;
-  /** Set to let an update keep a violation that the stored object already has. */
-  allowsExisting?: boolean;
 
   program: Program;
   /** Without it, the policy runs once and `params` is null. */

@@ -24,31 +24,29 @@ export function ruleOf(policy: Policy): Omit<Rule, 'match'> {
     ...policy.ruleSettings,
     [phase]: (context: Context) =>
       andThen(judge(policy, context.request, context), (findings) =>
-        findings.length === 0 || phase === 'mutate' ? findings : withoutKnown(findings, policy, context),
+        findings.length === 0 || phase === 'mutate' ? findings : trimForWorkload(findings, policy, context),
       ),
   };
 }
 
-/** Deals with the findings that are not news: those of a stored object, and those of the workload behind a Pod. */
-function withoutKnown(findings: Finding[], policy: Policy, context: Context): Awaitable<Finding[]> {
-  const { request } = context;
-  const ofWorkload = policy.workloads && workloadRequestOf(request);
-  if (ofWorkload) {
-    // This is the Pod that a workload would create. If the policy has found fault with the workload, once is enough.
-    return andThen(judge(policy, ofWorkload, context), (reported) =>
-      findings.filter(({ severity }) => !reported.some((one) => one.severity === severity)),
-    );
-  }
-  const isUpdate = request.operation === 'UPDATE' && !request.subResource;
-  if (!isUpdate || !policy.allowsExisting || policy.action !== 'violation') return findings;
+/** Cuts down the findings on the Pod that a workload would create. Those on any other object stay as they are. */
+function trimForWorkload(findings: Finding[], policy: Policy, context: Context): Awaitable<Finding[]> {
+  const { workloads, sparesOtherWorkloads, action } = policy;
+  const ofWorkload = workloadRequestOf(context.request);
+  if (!workloads || !ofWorkload) return findings;
 
-  const asCreated: AdmissionRequest = { ...request, operation: 'CREATE', object: request.oldObject, oldObject: null };
-  return andThen(judge(policy, asCreated, context), (existing) => {
-    const messages = new Set(existing.map(({ message }) => message));
-    return findings.map((finding) =>
-      finding.severity === 'violation' && messages.has(finding.message) ? { ...finding, severity: 'audit' } : finding,
-    );
+  const isSpared = sparesOtherWorkloads && !workloadIn(ofWorkload, workloads);
+  if (isSpared && action !== 'violation') return [];
+  return andThen(judge(policy, ofWorkload, context), (reported) => {
+    // If the policy has found fault with the workload itself, once is enough.
+    const news = findings.filter(({ severity }) => !reported.some((one) => one.severity === severity));
+    // A cluster admits a spared workload, but then refuses its Pods.
+    return isSpared ? news.map(softened) : news;
   });
+}
+
+function softened(finding: Finding): Finding {
+  return finding.severity === 'violation' ? { ...finding, severity: 'warning' } : finding;
 }
 
 function judge(policy: Policy, received: AdmissionRequest, context: Context): Awaitable<Finding[]> {

@@ -180,6 +180,22 @@ test.each([
   expect(denied).toEqual(expected);
 });
 
+const audited = (policy) => ({ ...policy, spec: { ...policy.spec, validationActions: ['Audit'] } });
+
+test.each([
+  ['an empty list', controllers([]), ['warning Pod']],
+  ['a list without it', controllers(['jobs']), ['warning Pod']],
+  ['a list with it', controllers(['deployments']), ['denied']],
+  ['the annotation none', annotated('none'), ['warning Pod']],
+  ['an annotation without it', annotated('Job'), ['warning Pod']],
+  ['the annotation all', annotated('all'), ['denied']],
+  ['an empty list, in a policy that refuses nothing', audited(controllers([])), []],
+  ['no word on autogen', constrained({ objectSelector: { matchLabels: { app: 'web' } } }), ['denied Pod']],
+])('usher check on a Deployment whose Pod violates a policy with %s', async (_what, policy, levels) => {
+  const findings = await findingsOn([policy], workloadWith('Deployment', HOST_PID));
+  expect(findings.map((finding) => finding.split(':')[0])).toEqual(levels);
+});
+
 describe('a ClusterPolicy', () => {
   const ALWAYS = { expressions: [{ expression: 'false' }] };
   const binding = (kind, role, subject, namespace) => ({
@@ -304,13 +320,14 @@ describe('a ClusterPolicy', () => {
   });
 
   test.each([
-    [{}, HOST_PID, 'record'],
-    [{}, {}, 'deny'],
-    [{ validate: { allowExistingViolations: false } }, HOST_PID, 'deny'],
-    [{ match: { resources: { kinds: ['Pod'], operations: ['UPDATE'] } } }, HOST_PID, 'deny'],
-  ])('with %j, on an update of a Pod with %j: %s', async (rule, stored, effect) => {
-    const update = requestFor(kinds.Pod, { object: podWith('b', {}, HOST_PID), oldObject: podWith('a', {}, stored) });
-    expect(await effectsOf([clusterPolicy(rule)], update)).toEqual([effect]);
+    [{}, {}, false],
+    // Kyverno stores this in every rule, so an exported policy has it.
+    [{ allowExistingViolations: true }, {}, false],
+    [{}, { allowExisting: true }, true],
+  ])('with %j and the settings %j, lets an update keep a violation: %s', async (validate, entry, allowed) => {
+    const [object, oldObject] = ['b', 'a'].map((name) => podWith(name, {}, HOST_PID));
+    const engine = await engineOn([clusterPolicy({ validate })], { entry });
+    expect((await engine.validate(requestFor(kinds.Pod, { object, oldObject }))).allowed).toBe(allowed);
   });
 
   test("has preconditions, variables, parameters and the rule's message", async () => {

@@ -25,7 +25,6 @@ export interface RuleSpec {
     message?: string;
     failureAction?: FailureAction;
     failureActionOverrides?: Override[];
-    allowExistingViolations?: boolean;
     cel: {
       expressions?: Validations['validations'];
       auditAnnotations?: Validations['auditAnnotations'];
@@ -96,7 +95,13 @@ const cel = record(
 );
 const validate = record(
   { cel },
-  { message: text, failureAction: action, failureActionOverrides: overrides, allowExistingViolations: flag },
+  {
+    message: text,
+    failureAction: action,
+    failureActionOverrides: overrides,
+    // Kyverno defaults this to true, but does not apply it to CEL. To apply it would admit updates that Kyverno denies.
+    allowExistingViolations: flag,
+  },
 );
 const rule = record(
   { name: filled, match: filter, validate },

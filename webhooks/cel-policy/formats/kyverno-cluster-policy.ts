@@ -67,8 +67,8 @@ async function readRule(
     info: kyvernoInfoOf(source),
     sources: [source],
     workloads: workloadsOfRule(rule, workloads),
+    sparesOtherWorkloads: autogenOf(source) !== 'all',
     admissionOnly: spec.background === false,
-    allowsExisting: validate.allowExistingViolations !== false,
     program,
     ...(await readParams({ paramKind, paramRef, source, path: [...inCel, 'paramRef'], mayBeInCluster: true }, library)),
     phase: 'validate',
@@ -128,6 +128,8 @@ function underOverride(selection: Selection, overrides: Override[], position: nu
   };
 }
 
+const autogenOf = ({ object }: Source): string => annotationOf(object, AUTOGEN_ANNOTATION) || 'all';
+
 const isPod = (written: string): boolean => parseKind(written).kind === 'Pod' && !parseKind(written).subresource;
 
 /**
@@ -142,7 +144,7 @@ function workloadsOfPolicy(source: Source<ClusterPolicySpec>): Workload[] {
   });
   if (isTooSpecific) return [];
 
-  const written = annotationOf(source.object, AUTOGEN_ANNOTATION) || 'all';
+  const written = autogenOf(source);
   if (written === 'all') return WORKLOADS;
   const names = written.split(',').map((name) => name.trim());
   const choices = ['none', ...WORKLOADS.map(({ kind }) => kind.kind)];

@@ -115,6 +115,7 @@ export function kyvernoFormat<Spec extends KyvernoSpec>(one: KyvernoKind<Spec>):
       sources: [source],
       selection: selectionOf(spec.matchConstraints, namespace ? onlyIn(namespace) : undefined),
       workloads: workloadsOf(source),
+      sparesOtherWorkloads: spec.autogen?.podControllers?.controllers !== undefined,
       admissionOnly: spec.evaluation?.background?.enabled === false,
       program,
       phase: one.phase,
