@@ -3,7 +3,7 @@ import { freeze, withFields } from '../base/json.js';
 import { getOrCreate } from '../base/maps.js';
 import { kinds } from '../kube/kinds.js';
 import type { KubeObject, Unstructured } from '../kube/objects.js';
-import { resourceName, type Kind, type Resource, groupVersionOf } from '../kube/resource.js';
+import { resourceName, type Kind, type Resource, groupVersionOf, usualPlural } from '../kube/resource.js';
 import { meetsAll, requirementsOf } from '../kube/selectors.js';
 import type { KindTable } from './kind-table.js';
 import { asReceived } from './request.js';
@@ -134,15 +134,8 @@ export class ObjectStore {
 
   /** The kind and scope of a resource that is looked up. A scope that nothing states is guessed from the objects. */
   #kindOf(resource: Resource<KubeObject>, namespace: string | undefined): Kind<KubeObject> {
-    const kind = this.#table.kindNameOf(resource) ?? '';
+    const kind = this.#table.kindNameOf(resource) ?? this.#guessKindName(resource);
     const { group } = resource;
-    const isUndescribed = (key: string): boolean =>
-      key.startsWith(`${group}/`) && !this.#table.namesOf(group, key.slice(group.length + 1));
-    if (!kind && [...this.#manifests.keys()].some(isUndescribed)) {
-      throw new OfflineError(
-        `nothing says which kind ${resourceName(resource)} is; supply its CustomResourceDefinition or look it up with defineKind`,
-      );
-    }
     const hasNamespaces = (): boolean =>
       this.#manifests.get(`${group}/${kind}`)?.some(({ manifest }) => manifest.metadata?.namespace) === true;
     const scope =
@@ -150,6 +143,21 @@ export class ObjectStore {
       resource.scope ??
       (namespace || hasNamespaces() ? 'Namespaced' : 'Cluster');
     return withFields(resource, { kind, scope });
+  }
+
+  /** The kind in the files that has this resource as its usual plural. It is empty if no file could hold the resource. */
+  #guessKindName(resource: Resource<KubeObject>): string {
+    const { group } = resource;
+    const undescribed = [...this.#manifests.keys()]
+      .filter((key) => key.startsWith(`${group}/`))
+      .map((key) => key.slice(group.length + 1))
+      .filter((kind) => !this.#table.namesOf(group, kind));
+    if (undescribed.length === 0) return '';
+    const guess = undescribed.find((kind) => usualPlural(kind) === resource.resource);
+    if (guess) return guess;
+    throw new OfflineError(
+      `nothing says which kind ${resourceName(resource)} is; supply its CustomResourceDefinition or look it up with defineKind`,
+    );
   }
 
   /**

@@ -116,6 +116,24 @@ test.each([
   expect((await check(engine, object('example.com/v1', kind, 'a'))).verdict).toBe(verdict);
 });
 
+test.each([
+  ['Widget', 'widgets', 'denied'],
+  ['Cactus', 'cacti', 'unknown'],
+])('with a supplied %s that has no definition, a rule that lists %s is %s', async (kind, resource, verdict) => {
+  const engine = engineOf(
+    handler('reader', {
+      match: kinds.Pod,
+      permissions: may('list', resource, { apiGroups: ['example.com'] }),
+      async validate({ cluster, namespace }) {
+        const found = await cluster.list({ group: 'example.com', version: 'v1', resource }, { namespace });
+        return found.map(() => ({ message: 'no' }));
+      },
+    }),
+  );
+  const stored = [object('example.com/v1', 'Other', 'a'), object('example.com/v1', kind, 'a')];
+  expect((await check(engine, pod('web'), { stored })).verdict).toBe(verdict);
+});
+
 describe('--explain names what decided', () => {
   const requiring = (key, operator, values) => ({ matchExpressions: [{ key, operator, values }] });
   const exceptions = [{ handler: 'a', namespaces: ['shop'], reason: 'moving' }];
