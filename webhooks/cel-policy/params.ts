@@ -1,6 +1,6 @@
 // Finds a policy's parameters in the files, or else in the cluster.
 import { kinds, LookupError, matchesSelector } from '../../src/sdk.js';
-import type { Cluster, KubeObject, Resource, Unstructured, Watch } from '../../src/sdk.js';
+import type { Cluster, KubeObject, Match, Resource, Unstructured, Watch } from '../../src/sdk.js';
 import { andThen, type Awaitable } from './awaitable.js';
 import { mapAt } from './fields.js';
 import type { Library } from './library.js';
@@ -26,6 +26,8 @@ export interface ParamsWanted {
   paramRef: ParamRef | undefined;
   source: Source;
   path: Path;
+  /** The resources that the policy is for. */
+  matches?: Match[];
   /** Set to read the parameters from the cluster if no file holds them. */
   mayBeInCluster?: boolean;
 }
@@ -34,7 +36,7 @@ const namespaceOf = ({ metadata }: KubeObject): string => metadata?.namespace ||
 
 /** A policy has parameters only if it has both a kind and a reference. */
 export async function readParams(wanted: ParamsWanted, library: Library): Promise<Params> {
-  const { paramKind, paramRef: ref, source, path, mayBeInCluster } = wanted;
+  const { paramKind, paramRef: ref, source, path, matches, mayBeInCluster } = wanted;
   if (!paramKind || !ref) return {};
   if (Boolean(ref.name) === Boolean(ref.selector)) source.complain(path, 'give either a name or a selector');
 
@@ -53,6 +55,13 @@ export async function readParams(wanted: ParamsWanted, library: Library): Promis
   const namespaced = resource
     ? resource.scope === 'Namespaced'
     : Boolean(ref.namespace) || candidates.some(({ metadata }) => metadata?.namespace);
+  if (!namespaced && ref.namespace) {
+    source.complain([...path, 'namespace'], `a ${kind} has no namespace; remove this`);
+    return {};
+  }
+  if (namespaced && !ref.namespace && matches?.length && matches.every(isOutsideNamespaces)) {
+    source.complain(path, `the policy's objects have no namespace in which to find a ${kind}; give a namespace here`);
+  }
   const isThere = candidates.some((object) => !ref.namespace || ref.namespace === namespaceOf(object));
   // Say nothing if a file could not be read, since that file may hold the parameters.
   const isMissing = !isThere && library.errors.size === 0;
@@ -68,11 +77,20 @@ export async function readParams(wanted: ParamsWanted, library: Library): Promis
     return { findParams: paramFinder(paramsInCluster(paramsWatch, ref), ref, namespaced), paramsWatch };
   } else if (isMissing && mayBeInCluster) {
     source.complain(path, `no file holds its ${kind}; add that, or its CRD to have it read from the cluster`);
+  } else if (isMissing && ref.parameterNotFoundAction !== 'Allow') {
+    const where = ref.namespace ? ` in the namespace ${ref.namespace}` : '';
+    source.complain(path, `no file holds its ${kind}${where}, so every request would fail; add that to the files`);
   } else if (isMissing) {
     const fields = { binding: source.name, ...paramKind, ...(ref.namespace && { namespace: ref.namespace }) };
     library.log.warn(fields, 'no file holds the parameters of a CEL binding, and those in the cluster are not read');
   }
   return { findParams: paramFinder(paramsInFiles(candidates, namespaced), ref, namespaced) };
+}
+
+/** Whether no request for a resource has a namespace. That for a Namespace has its name. */
+function isOutsideNamespaces({ group, resource }: Match): boolean {
+  const known = Object.values(kinds).find((kind) => kind.group === group && kind.resource === resource);
+  return known?.scope === 'Cluster' && known !== kinds.Namespace;
 }
 
 export function isDefinitionOf(kind: string, object: Unstructured): boolean {
@@ -144,9 +162,6 @@ function paramFinder(paramsIn: ParamsIn, ref: ParamRef, namespaced: boolean): Fi
     const namespace = ref.namespace || (namespaced ? ofRequest : undefined);
     if (namespaced && !namespace) {
       return unconfigured('cannot use namespaced paramRef in policy binding that matches cluster-scoped resources');
-    }
-    if (!namespaced && namespace) {
-      return unconfigured('paramRef.namespace must not be provided for a cluster-scoped `paramKind`');
     }
     return andThen(paramsIn(namespace, cluster), (found) => {
       if (!Array.isArray(found) || found.length > 0 || ref.parameterNotFoundAction === 'Allow') return found;

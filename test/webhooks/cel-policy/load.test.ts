@@ -8,6 +8,12 @@ const refusalOf = (starting) =>
     (error) => error.message,
   );
 
+const withParams = (kind, ref, spec) =>
+  bound(
+    { ...TRUE, paramKind: { apiVersion: 'v1', kind }, ...spec },
+    { paramRef: { name: 'limits', parameterNotFoundAction: 'Deny', ...ref } },
+  );
+
 test.each([
   ["object.a.format([1]) == ''", 'needs a literal template'],
   ["'%e'.format([1.0]) == ''", 'does not support %e'],
@@ -97,6 +103,33 @@ test.each([
       { paramRef: { parameterNotFoundAction: 'Deny' } },
     ),
     'give either a name or a selector',
+  ],
+  [
+    'a binding whose parameters no file holds',
+    [...withParams('ConfigMap', { namespace: 'lab' }), limits('shop')],
+    'p: spec.paramRef: no file holds its ConfigMap in the namespace lab, so every request would fail; add that to the files',
+  ],
+  [
+    'a namespace for parameters that have none',
+    withParams('Namespace', { namespace: 'lab' }),
+    'p: spec.paramRef.namespace: a Namespace has no namespace; remove this',
+  ],
+  [
+    'parameters in the namespace of objects that have none',
+    [
+      ...withParams(
+        'ConfigMap',
+        {},
+        { matchConstraints: { resourceRules: [resourceRule('nodes', { apiGroups: [''] })] } },
+      ),
+      limits(),
+    ],
+    "p: spec.paramRef: the policy's objects have no namespace in which to find a ConfigMap; give a namespace here",
+  ],
+  [
+    'a binding that gives no parameters to a policy that needs them',
+    bound({ paramKind: { apiVersion: 'v1', kind: 'ConfigMap' }, validations: ["params.data.on == 'yes'"] }),
+    'p: spec: the policy p needs parameters; add a paramRef',
   ],
 ])('refuses %s', async (_what, objects, why) => {
   expect(await refusalOf(engineOn(objects))).toContain(why);

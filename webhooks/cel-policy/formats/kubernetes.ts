@@ -36,6 +36,9 @@ export interface BoundKind<Spec extends PolicySpec, Binding extends BindingSpec>
 /** The resources that the API server sends to no webhook. */
 const NEVER_SENT = /^(validating|mutating)(webhookconfigurations|admissionpolicies|admissionpolicybindings)(\/|$)/;
 
+/** Finds any sign that a policy tests whether it has parameters. Without a `paramRef`, `params` is null. */
+const ALLOWS_FOR_NO_PARAMS = /\bnull\b|(has|type)\([^)]*params|params[.[]\?/;
+
 /** The format of a policy and its bindings. */
 export function boundFormat<Spec extends PolicySpec, Binding extends BindingSpec>(
   bound: BoundKind<Spec, Binding>,
@@ -70,13 +73,18 @@ export function boundFormat<Spec extends PolicySpec, Binding extends BindingSpec
       }
       const { source, program, apply } = found;
       const { matchConstraints, paramKind, failurePolicy = 'Fail' } = source.spec;
+      if (!paramRef && program.reads.has('params') && !ALLOWS_FOR_NO_PARAMS.test(JSON.stringify(source.spec))) {
+        binding.complain(['spec'], `the policy ${policyName} needs parameters; add a paramRef`);
+      }
+      const selection = selectionOf(matchConstraints, matchResources);
+      const wanted = { paramKind, paramRef, source: binding, path: ['spec', 'paramRef'], matches: selection.matches };
       policies.push({
         name: policyName,
         label: `policy ${policyName}, binding ${binding.name}`,
         sources: [source, binding],
-        selection: selectionOf(matchConstraints, matchResources),
+        selection,
         program,
-        ...(await readParams({ paramKind, paramRef, source: binding, path: ['spec', 'paramRef'] }, library)),
+        ...(await readParams(wanted, library)),
         phase: bound.phase,
         apply,
         action,
