@@ -115,7 +115,12 @@ for (const pod of generated) {
 
 /** What differs between two dry runs of one write is left out. */
 function resultOf({ allowed, object, status }) {
-  if (!allowed) return { allowed, atomics: /may not mutate atomic[^(]*/.exec(status.message)?.[0].trim() };
+  if (!allowed) {
+    // The API server calls a patch that breaks a kind's types its own error. usher refuses that as any other error.
+    const isMisfit = status.message.startsWith('Internal error occurred');
+    const { code, reason } = isMisfit ? { code: 403, reason: 'Invalid' } : status;
+    return { allowed, code, reason, atomics: /may not mutate atomic[^(]*/.exec(status.message)?.[0].trim() };
+  }
   const metadata = { ...object.metadata, uid: undefined, creationTimestamp: undefined, managedFields: undefined };
   return { allowed, object: { ...object, metadata } };
 }
