@@ -26,9 +26,8 @@ export function isSofter(mode: Mode, other: Mode): boolean {
   return MODES.indexOf(mode) > MODES.indexOf(other);
 }
 
-/** The mode of a handler under these overrides. They can only soften it. */
-export function modeUnder(overrides: Override[], handler: string, mode: Mode): Mode {
-  const override = overrides.find((one) => one.handler === handler);
+/** A mode under an override, which can only soften it. */
+export function modeUnder(override: Override | undefined, mode: Mode): Mode {
   return override && isSofter(override.mode, mode) ? override.mode : mode;
 }
 
@@ -37,7 +36,8 @@ export function bindingsUnder(overrides: Override[], bindings: Binding[]): Bindi
   const untouched: Binding[] = [];
   const softened: Binding[] = [];
   for (const binding of bindings) {
-    const mode = modeUnder(overrides, binding.handler, binding.mode);
+    const override = overrides.find(({ handler }) => handler === binding.handler);
+    const mode = modeUnder(override, binding.mode);
     if (mode === binding.mode) untouched.push(binding);
     // A mutator that does not enforce has no edits to restore.
     else if (mode !== 'off' && binding.implied !== 'restore') softened.push({ ...binding, mode });

@@ -33,7 +33,7 @@ export interface ConfiguredHandler {
   mode: Mode;
   /** The mode of its mutators. It can differ from `mode`, because `USHER_PERMISSIVE` softens only validators. */
   mutatorMode: Mode;
-  /** What set the mode: a variable's name, the file, or `default`. */
+  /** What set the mode: a variable's name, the file, an override, or `default`. */
   modeSource: string;
   /** The mode that the file gives it, if any. */
   modeInFile?: Mode;
@@ -222,16 +222,32 @@ export function checkInfoOf(
   return check === undefined ? undefined : own(configured?.behaviour.checks, check);
 }
 
-/** The registry as a replica judges by it under these overrides. Its groups keep the names that are registered. */
-export function withOverrides(registry: Registry, overrides: Override[]): Registry {
+/**
+ * The registry with the modes of these overrides, for a replica and for `usher check`. Its groups keep their names and
+ * settings, since an override changes nothing that is registered. A strict handler stays as it is.
+ */
+export function withOverrides(registry: Registry, given: Override[]): Registry {
+  const overrides = given.filter((override) => canBeOverridden(registry, override.handler));
   if (overrides.length === 0) return registry;
-  const handlers = registry.handlers.map((one) => ({
-    ...one,
-    mode: modeUnder(overrides, one.handler.name, one.mode),
-    mutatorMode: modeUnder(overrides, one.handler.name, one.mutatorMode),
-  }));
+  const handlers = registry.handlers.map((configured) => {
+    const override = overrides.find(({ handler }) => handler === configured.handler.name);
+    return override ? overridden(configured, override) : configured;
+  });
   const groups = registry.groups.map((group) => ({ ...group, bindings: bindingsUnder(overrides, group.bindings) }));
   return { ...registry, handlers, groups };
+}
+
+/** Whether the registry has a handler of this name that is not strict. */
+export function canBeOverridden({ handlers }: Registry, name: string): boolean {
+  return handlers.some(({ handler }) => handler.name === name && !handler.strict);
+}
+
+function overridden(configured: ConfiguredHandler, override: Override): ConfiguredHandler {
+  const mode = modeUnder(override, configured.mode);
+  const mutatorMode = modeUnder(override, configured.mutatorMode);
+  if (mode === configured.mode && mutatorMode === configured.mutatorMode) return configured;
+  const modeSource = `overridden by ${override.user} until ${override.until}: ${override.reason}`;
+  return { ...configured, mode, mutatorMode, modeSource };
 }
 
 /** Whether a rule on Pods is also meant for the Pod that a workload would create. */

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { OVERRIDES_NAME, type Override } from '../admission/override.js';
-import type { Registry } from '../admission/registry.js';
+import { canBeOverridden, type Registry } from '../admission/registry.js';
 import { shorten } from '../base/text.js';
 import { pause } from '../cluster/backoff.js';
 import { Cache, type Watched } from '../cluster/cache.js';
@@ -71,9 +71,7 @@ export class OverrideFollower {
   refresh(): void {
     const { log, currentRegistry, onChange } = this.#options;
     const { overrides, unreadable } = readOverrides(this.#watched.view.list()[0]);
-    const softenable = currentRegistry().handlers.filter(({ handler }) => !handler.strict);
-    const applies = (override: Override): boolean =>
-      softenable.some(({ handler }) => handler.name === override.handler);
+    const applies = ({ handler }: Override): boolean => canBeOverridden(currentRegistry(), handler);
     for (const handler of unreadable) log.warn({ handler }, 'an override is ignored, as it is malformed or too long');
     for (const { handler } of overrides.filter((override) => !applies(override))) {
       log.warn({ handler }, 'an override is ignored, as it names no handler that can be softened');

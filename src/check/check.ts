@@ -2,7 +2,7 @@
 import { mutationsOf } from '../admission/mutations.js';
 import { offlineCluster } from '../admission/offline.js';
 import type { Override } from '../admission/override.js';
-import type { Registry } from '../admission/registry.js';
+import { withOverrides, type Registry } from '../admission/registry.js';
 import { crdsOf } from '../admission/shipped.js';
 import { levelOf, type Report } from '../admission/report.js';
 import { RuleIndex } from '../admission/rule-index.js';
@@ -25,7 +25,6 @@ import { ObjectStore, UnreadError } from '../simulate/object-store.js';
 import { asReceived, requestFor } from '../simulate/request.js';
 import { carryOver } from './carry-over.js';
 import { editsBetween } from './edits.js';
-import { underOverrides } from './overridden.js';
 import { OpenQuestions, type Reach } from './questions.js';
 import type { CheckedObject, Note } from './results.js';
 
@@ -68,7 +67,7 @@ export async function checkAll(configured: Registry, inputs: Input[], options: C
   const tableFor = (registry: Registry): KindTable => new KindTable(registry, described, cluster?.served);
   const store = new ObjectStore(tableFor(configured), { stored, inputs: manifests, namespace, complete, cluster });
   const current = await withLiveRules(configured, offlineCluster(store.lookups()));
-  const registry = underOverrides(current, options.overrides ?? []);
+  const registry = withOverrides(current, options.overrides ?? []);
 
   const checker = new Checker(registry, tableFor(registry), store, options);
   const results: CheckedObject[] = [];

@@ -80,7 +80,8 @@ function checkModes(status: ProtectionStatus): void {
     if (softenedBy) getOrCreate(bySource, softenedBy, () => new Set()).add(`${name} to ${mode}`);
   }
   status.handlers = [...softest.values()].map((state) => {
-    const mode = modeUnder(overrides, state.name, state.mode);
+    const override = overrides.find(({ handler }) => handler === state.name);
+    const mode = modeUnder(override, state.mode);
     return mode === state.mode ? state : { ...state, mode, softenedBy: 'override' };
   });
   for (const [source, softened] of bySource) {

@@ -167,6 +167,12 @@ describe('modes', () => {
     expect(await engine.validate(creating())).toMatchObject({ warnings: ['both: no'], denials: ['firm: no'] });
   });
 
+  test('an override softens a handler, unless that is strict', async () => {
+    const overrides = ['soft', 'firm'].map((handler) => ({ handler, mode: 'warn' }));
+    const engine = await engineOf([objector('soft'), objector('firm', { strict: true })], {}, { overrides });
+    expect(await engine.validate(creating())).toMatchObject({ warnings: ['soft: no'], denials: ['firm: no'] });
+  });
+
   test("a handler's variable wins over the file", async () => {
     const config = { handlers: { 'my-rule': { mode: 'off' } } };
     const engine = await engineOf(objector('my-rule'), config, { env: { USHER_MODE_MY_RULE: 'warn' } });
