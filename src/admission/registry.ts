@@ -43,30 +43,25 @@ export interface ConfiguredHandler {
   entrySettings: EntrySettings;
 }
 
-/** A loaded configuration: its handlers, and all that follows from them. */
-export interface Registry {
+/** The settings of a configuration that concern all of its handlers. */
+interface RegistryOptions {
   /** The namespace that usher runs in. */
   namespace: string;
+  exceptions: Exception[];
+  excludeNamespaces: string[];
+  workloadKinds: WorkloadKind[];
+  outbound: OutboundPolicy;
+  annotateMutations: boolean;
+}
+
+/** A loaded configuration: its handlers, and all that follows from them. */
+export interface Registry extends RegistryOptions {
   handlers: ConfiguredHandler[];
-  /** In the order in which the API server calls them. */
+  /** The groups, in the order in which the API server calls them. */
   groups: Group[];
   /** The entry through which workloads reach the server, which previews their Pods. Absent if no rule judges Pods. */
   preview: Webhook | undefined;
-  exceptions: Exception[];
-  excludeNamespaces: string[];
-  workloadKinds: WorkloadKind[];
-  outbound: OutboundPolicy;
-  annotateMutations: boolean;
   permissions: Permission[];
-}
-
-interface RegistryOptions {
-  namespace: string;
-  excludeNamespaces: string[];
-  workloadKinds: WorkloadKind[];
-  outbound: OutboundPolicy;
-  annotateMutations: boolean;
-  exceptions: Exception[];
 }
 
 /** The namespaces that a rule or a controller sees only if it asks to. */

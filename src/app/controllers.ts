@@ -21,7 +21,8 @@ export interface OwnedController {
   otherAppliers?: WriteOptions['otherAppliers'];
 }
 
-interface ControllerServices {
+/** What a generation provides to the work that handlers do outside reviews. */
+export interface WorkServices {
   currentRegistry: () => Registry;
   lookups: ClusterSource;
   fetch: FetchSource;
@@ -43,7 +44,7 @@ export function controllersOf({ handlers }: Registry, own: Controller[]): OwnedC
 /** Runs the controllers of one generation whenever this replica holds the Lease. */
 export class ControllerRunner {
   readonly #controllers: OwnedController[];
-  readonly #services: ControllerServices;
+  readonly #services: WorkServices;
   readonly #results = new Counter({
     name: 'usher_reconciles_total',
     help: 'Reconciles by result.',
@@ -58,7 +59,7 @@ export class ControllerRunner {
   /** One for each controller. They are made anew for each term as the leader. */
   #reconcilers: Reconciler[] = [];
 
-  constructor(controllers: OwnedController[], services: ControllerServices) {
+  constructor(controllers: OwnedController[], services: WorkServices) {
     this.#controllers = controllers;
     this.#services = services;
     // Each series starts at 0, because Prometheus sees no increase in a series that first appears at 1.

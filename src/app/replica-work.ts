@@ -2,7 +2,6 @@
 import { setMaxListeners } from 'node:events';
 import { framesOf } from '../admission/findings.js';
 import { withAdviceToGrant } from '../admission/permissions.js';
-import type { Registry } from '../admission/registry.js';
 import { InputError } from '../base/errors.js';
 import { callApi } from '../cluster/api-calls.js';
 import { pause } from '../cluster/backoff.js';
@@ -10,21 +9,15 @@ import { Cache } from '../cluster/cache.js';
 import { ChangeFeed } from '../cluster/changes.js';
 import { reasonOf, type ApiClient } from '../cluster/client.js';
 import { fieldManagerOf } from '../cluster/field-managers.js';
-import type { ClusterSource } from '../cluster/lookups.js';
 import { writesTo } from '../cluster/writes.js';
 import type { Watch, WritableCluster } from '../contract/cluster.js';
-import type { Log } from '../contract/context.js';
 import type { Change, ReplicaContext } from '../contract/controller.js';
-import type { FetchSource } from '../contract/fetch.js';
 import type { KubeObject } from '../kube/objects.js';
+import type { WorkServices } from './controllers.js';
 
-interface ReplicaServices {
+interface ReplicaServices extends WorkServices {
   client: ApiClient;
   cache: Cache;
-  currentRegistry: () => Registry;
-  lookups: ClusterSource;
-  fetch: FetchSource;
-  log: Log;
   /** Aborts when the generation stops. */
   signal: AbortSignal;
 }

@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { request as httpsRequest, type RequestOptions } from 'node:https';
 import { text } from 'node:stream/consumers';
-import { ApiError, LookupError, type ApiAnswer } from '../contract/cluster.js';
+import { ApiError, LookupError, type ApiAnswer, type ApiCall } from '../contract/cluster.js';
 import { parseJson, stringifyJson } from '../base/json.js';
 import type { KubeObject } from '../kube/objects.js';
 import type { Resource } from '../kube/resource.js';
@@ -31,11 +31,7 @@ interface FailureBody {
   details?: { causes?: ApiError['causes'] };
 }
 
-export interface ApiRequest {
-  method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
-  path: string;
-  query?: Record<string, string | undefined>;
-  body?: unknown;
+export interface ApiRequest extends Omit<ApiCall, 'contentType'> {
   headers?: Record<string, string>;
   signal?: AbortSignal;
   /** How long the API server may send nothing. Default 30 s. */

@@ -48,7 +48,7 @@ export function liveLookups(client: ApiClient, cache?: Cache): ClusterSource {
         (await cache?.relist(watch, options)) ??
         (watch.limit === undefined ? live : shared).list(watch, options),
       live,
-      dryRun: writesTo(client, { dryRun: true }, caller),
+      dryRun: writesTo(client, { dryRun: true, signal: () => caller.signal }),
       discover,
       groupsOf,
       async isUsher({ username }) {

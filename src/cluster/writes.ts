@@ -6,7 +6,8 @@ import { USHER_FIELD_MANAGER } from './field-managers.js';
 import { hasSharedFields, SharedFields } from './shared-fields.js';
 
 export interface WriteOptions {
-  signal?: AbortSignal;
+  /** Ends the writes under way. A function is called at each write, for a signal that is slow to make. */
+  signal?: AbortSignal | (() => AbortSignal);
   dryRun?: boolean;
   /** Who the writes are recorded for. Default `usher`. A review of the write shows it in `request.options`. */
   fieldManager?: string;
@@ -21,16 +22,13 @@ const MAX_SETTLED = 10_000;
 const MERGE_PATCH = { 'content-type': 'application/merge-patch+json' };
 const METADATA_ONLY = { accept: 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json' };
 
-/** `caller` is asked for its signal at each write, so that one which is slow to make need not be in `options`. */
-export function writesTo(
-  client: ApiClient,
-  options: WriteOptions = {},
-  caller: Pick<WriteOptions, 'signal'> = options,
-): DryRuns {
-  const { dryRun, guard, otherAppliers, fieldManager = USHER_FIELD_MANAGER } = options;
+/** The writes to the API server behind `client`. */
+export function writesTo(client: ApiClient, options: WriteOptions = {}): DryRuns {
+  const { signal, dryRun, guard, otherAppliers, fieldManager = USHER_FIELD_MANAGER } = options;
+  const currentSignal = typeof signal === 'function' ? signal : () => signal;
   const send = <T>(request: ApiRequest, manager: string = fieldManager): Promise<T> => {
     const query = { ...request.query, fieldManager: manager, dryRun: dryRun ? 'All' : undefined };
-    return client.request({ ...request, query, signal: caller.signal, guard });
+    return client.request({ ...request, query, signal: currentSignal(), guard });
   };
   const patch: Writes['patch'] = async (resource, key, body) =>
     send({ method: 'PATCH', path: objectPath(resource, key), headers: MERGE_PATCH, body });
@@ -43,7 +41,7 @@ export function writesTo(
    * `resourceVersion`, so it gives the object to apply, with the new version if it named one.
    */
   async function inherit<T extends KubeObject>(resource: Resource<T>, object: T): Promise<T> {
-    const stored = await readMetadata(client, objectPath(resource, object.metadata), fieldManager, caller.signal);
+    const stored = await readMetadata(client, objectPath(resource, object.metadata), fieldManager, currentSignal());
     const { resourceVersion, uid } = stored?.metadata ?? {};
     const { resourceVersion: wantedVersion, uid: wantedUid } = object.metadata ?? {};
     const isStale = (wantedVersion && wantedVersion !== resourceVersion) || (wantedUid && wantedUid !== uid);
