@@ -2,7 +2,7 @@
 import { isRecord, own, stringifyJson } from '../base/json.js';
 import { getOrCreate } from '../base/maps.js';
 import { keysOfPointer } from '../base/pointer.js';
-import type { Change } from './decision.js';
+import type { MutatorChange } from './decision.js';
 
 /** A key of a map, a place in a list, or an item of a list by its name, which holds when the items move. */
 export type Step = string | number | { name: string };
@@ -33,7 +33,7 @@ export function followSteps(root: unknown, steps: Step[]): unknown {
  * What a mutator's change added, up to `limit` things. A new map counts as its values, since a mutator that adds one
  * label has no part in another label's absence. This runs on every mutated write, so it looks only where the patch points.
  */
-export function additionsOf({ before, object, patch }: Change, limit: number): Addition[] {
+export function additionsOf({ before, object, patch }: MutatorChange, limit: number): Addition[] {
   const finder = new AdditionFinder(limit);
   for (const { op, path } of patch) {
     if (finder.isFull) break;

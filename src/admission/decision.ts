@@ -13,11 +13,11 @@ export interface Run {
   seconds: number;
   reports: Report[];
   /** A mutator's edits and their result. Absent if it made none, or if they were dropped. */
-  change?: Change;
+  change?: MutatorChange;
 }
 
 /** The edits of one mutator. */
-export interface Change {
+export interface MutatorChange {
   binding: Binding;
   /** The object that it was given. */
   before: Unstructured;

@@ -3,7 +3,7 @@ import { followPointer, pointerOf } from '../base/pointer.js';
 import { annotationOf, type Unstructured } from '../kube/objects.js';
 import type { AdmissionRequest } from '../kube/request.js';
 import { withheldKey } from '../kube/secrets.js';
-import type { Change, Run } from './decision.js';
+import type { MutatorChange, Run } from './decision.js';
 import { describePaths } from './report.js';
 
 /** What one handler changed in an object. It holds no values, since they may be a Secret's. */
@@ -34,14 +34,14 @@ export function shownPathsOf({
   patch,
   before,
   maySeeSecret,
-}: Pick<Change, 'patch' | 'before' | 'maySeeSecret'>): string[] {
+}: Pick<MutatorChange, 'patch' | 'before' | 'maySeeSecret'>): string[] {
   const paths = patch.map(({ path }) => path);
   if (!maySeeSecret) return paths;
   return [...new Set(paths.map((path) => pointerOf(followPointer(before, path).path.map(withheldKey))))];
 }
 
 /** Names the paths of a change. Its values are left out, since they may be a Secret's. */
-export function describeChange(change: Change): string {
+export function describeChange(change: MutatorChange): string {
   return `would change ${describePaths(shownPathsOf(change))}`;
 }
 

@@ -138,7 +138,7 @@ export function freeze<T>(value: T): T {
   return value;
 }
 
-/** Stands in for every empty map in a parsed text. Field sets are full of them, and sharing beats freezing each. */
+/** The one object that replaces each empty map of a parsed text. Field sets have many, and freezing each is slower. */
 const EMPTY = Object.freeze({});
 
 const NO_FIELD_SETS: FieldSets = new Map();
@@ -150,8 +150,8 @@ const NO_FIELD_SETS: FieldSets = new Map();
  */
 function freezeLevels(root: unknown, maxDepth: number, fieldSets?: FieldSets): { sawRoundedInteger: boolean } {
   let sawRoundedInteger = false;
-  // Sharing pays only where the field sets are parsed with the rest.
-  const sharesEmpty = fieldSets?.size === 0;
+  // Only a text whose field sets were parsed with the rest has enough empty maps to be worth looking for them.
+  const replacesEmptyMaps = fieldSets?.size === 0;
   let level: (unknown[] | Record<string, unknown>)[] = [[root]];
   for (let depth = 0; level.length > 0; depth++) {
     if (depth > maxDepth) throw new TooDeepError(maxDepth);
@@ -168,7 +168,7 @@ function freezeLevels(root: unknown, maxDepth: number, fieldSets?: FieldSets): {
         for (const key in node) {
           const item = node[key];
           if (isNode(item)) {
-            if (sharesEmpty && depth < maxDepth && isEmptyRecord(item)) node[key] = EMPTY;
+            if (replacesEmptyMaps && depth < maxDepth && isEmptyRecord(item)) node[key] = EMPTY;
             else next.push(item);
           } else if (isRounded(item)) {
             sawRoundedInteger = true;

@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate } from 'node:timers/promises';
 import { backoff } from './backoff.js';
 
 /** What came of one visit to a key. */
@@ -56,7 +56,7 @@ export class KeyedQueue {
 
   async #work(): Promise<void> {
     this.#workers++;
-    await nextTurn();
+    await setImmediate();
     while (this.#waiting.size > 0) {
       const [key = ''] = this.#waiting;
       this.#waiting.delete(key);
@@ -70,7 +70,7 @@ export class KeyedQueue {
       if (wasAdded) this.add(key);
       else this.#addLater(key, delay);
       // Yield to the event loop. Visits served from memory never do, and would hold up reviews and the Lease.
-      await nextTurn();
+      await setImmediate();
     }
     this.#workers--;
   }

@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate } from 'node:timers/promises';
 
 /** Work that runs once for all who ask while it is under way. */
 export class SharedCall<T> {
@@ -10,7 +10,7 @@ export class SharedCall<T> {
   /** Joins the run under way, or starts one. */
   run(): Promise<T> {
     // Start outside the caller's turn. The watchdog drops the promise jobs of a review that loops, and all would hang.
-    this.running ??= nextTurn()
+    this.running ??= setImmediate()
       .then(this.work)
       .finally(() => {
         this.running = undefined;

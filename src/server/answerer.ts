@@ -26,7 +26,7 @@ import { Outline, watchGaps } from './outline.js';
 import { answerProbe, PROBE_GROUP, type SelfReport } from './probe.js';
 import { logDecision } from './review-log.js';
 import type { ServedRules } from './served-rules.js';
-import { OverloadedError, SupervisedReview, type Thread } from './supervised-review.js';
+import { OverloadedError, ReviewSupervisor, type Thread } from './review-supervisor.js';
 import { LIGHT_BYTES } from './turns.js';
 
 /** Observers for those who embed the server. They cannot change a verdict, and their errors are only logged. */
@@ -80,18 +80,18 @@ export class Answerer {
     const { thread, maxBodyBytes, onLargeReview } = this.#options;
     const bytes = body.type === 'oversized' ? maxBodyBytes : body.bytes.length;
     if (bytes > SMALL_BODY_BYTES) onLargeReview();
-    const supervised = new SupervisedReview(thread, bytes, exchange.giveUpAt - performance.now());
+    const supervisor = new ReviewSupervisor(thread, bytes, exchange.giveUpAt - performance.now());
     // A lone, light review of built-ins needs no turns: nobody waits behind it, and it has nothing to stop.
     const takesTurns = !exchange.isAlone || bytes > LIGHT_BYTES || this.#options.mayLoop();
-    if (takesTurns) exchange.deadline.supervisor = supervised;
+    if (takesTurns) exchange.deadline.supervisor = supervisor;
     let reading: Reading | undefined;
     try {
-      reading = bytes <= LIGHT_BYTES ? this.#read(body) : await supervised.run(() => this.#read(body));
+      reading = bytes <= LIGHT_BYTES ? this.#read(body) : await supervisor.run(() => this.#read(body));
       const { review, obstacle } = reading;
-      supervised.tenant = review.request.namespace || review.request.userInfo.username;
+      supervisor.tenant = review.request.namespace || review.request.userInfo.username;
       if (exchange.group === PROBE_GROUP) return await answerProbe(review, this.#options.selfReport);
-      if (!obstacle) return await this.#judge(review, takesTurns ? supervised : undefined, exchange);
-      const decision = reading.isOutline ? await this.#judgeDeletion(review, supervised, exchange) : undefined;
+      if (!obstacle) return await this.#judge(review, takesTurns ? supervisor : undefined, exchange);
+      const decision = reading.isOutline ? await this.#judgeDeletion(review, supervisor, exchange) : undefined;
       return decision ? this.#conclude(review, decision, exchange) : this.#answerUnjudged(review, obstacle, exchange);
     } catch (error) {
       if (!(error instanceof OverloadedError)) throw error;
@@ -99,7 +99,7 @@ export class Answerer {
         reading?.review ?? (body.type === 'oversized' ? readHead(body.outline, busy()) : readStart(body.bytes, busy()));
       return this.#answerUnjudged(review, OVERLOAD, exchange);
     } finally {
-      supervised.finish();
+      supervisor.finish();
     }
   }
 
@@ -117,14 +117,14 @@ export class Answerer {
     }
   }
 
-  async #judge(review: Review, supervised: SupervisedReview | undefined, exchange: Exchange): Promise<string> {
+  async #judge(review: Review, supervisor: ReviewSupervisor | undefined, exchange: Exchange): Promise<string> {
     const { hooks, currentRules } = this.#options;
     const { request } = review;
     const { phase, group, deadline } = exchange;
     if (hooks.beforeReview) void this.#observe(() => hooks.beforeReview?.(request, phase));
     const { reviewer } = currentRules();
     const decide = (): Promise<Decision> => reviewer[phase](request, { deadline, group });
-    const decision = await (supervised ? supervised.run(decide) : decide());
+    const decision = await (supervisor ? supervisor.run(decide) : decide());
     const answer = this.#conclude(review, decision, exchange);
     // The hook comes last, so that nothing it does to the decision reaches the answer, the log or the metrics.
     if (hooks.afterReview) void this.#observe(() => hooks.afterReview?.(request, phase, decision));
@@ -137,14 +137,14 @@ export class Answerer {
    */
   async #judgeDeletion(
     review: Review,
-    supervised: SupervisedReview,
+    supervisor: ReviewSupervisor,
     exchange: Exchange,
   ): Promise<Decision | undefined> {
     if (review.request.operation !== 'DELETE') return undefined;
     const { phase, group, deadline } = exchange;
     const { reviewer } = this.#options.currentRules();
     let hasSeenGap = false;
-    const decision = await supervised.run(() => {
+    const decision = await supervisor.run(() => {
       const request = watchGaps(review.request, () => (hasSeenGap = true));
       return reviewer[phase](request, { deadline, group });
     });

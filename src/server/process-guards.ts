@@ -5,7 +5,7 @@ import type { Registry } from '../admission/registry.js';
 import { ExitError } from '../admission/supervisor.js';
 import type { Log } from '../contract/context.js';
 import type { ServerMetrics } from './metrics.js';
-import { runningCall, type Thread } from './supervised-review.js';
+import { runningCall, type Thread } from './review-supervisor.js';
 import { currentFrames, suspectIn } from './suspects.js';
 
 export interface GuardOptions {

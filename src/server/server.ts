@@ -14,7 +14,7 @@ import { ServerMetrics } from './metrics.js';
 import type { SelfReport } from './probe.js';
 import { guardProcess } from './process-guards.js';
 import type { ServedRules } from './served-rules.js';
-import type { Thread } from './supervised-review.js';
+import type { Thread } from './review-supervisor.js';
 import { Turns } from './turns.js';
 import { Watchdog } from './watchdog.js';
 

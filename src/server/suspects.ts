@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import type { ConfiguredHandler, Registry } from '../admission/registry.js';
 import { scripts } from '../custom/scripts.js';
-import type { Thread } from './supervised-review.js';
+import type { Thread } from './review-supervisor.js';
 
 export interface Suspect {
   handler: string;

@@ -6,7 +6,7 @@ import type { Registry } from '../admission/registry.js';
 import { messageOf } from '../base/errors.js';
 import type { Log } from '../contract/context.js';
 import { exitProcess } from './process-guards.js';
-import { runningCall, type SupervisedCall, type Thread } from './supervised-review.js';
+import { runningCall, type SupervisedCall, type Thread } from './review-supervisor.js';
 import { currentFrames, suspectIn } from './suspects.js';
 import { ORDERS, SLOTS, watch, type WatchdogData } from './watchdog-thread.js';
 
@@ -166,7 +166,7 @@ export class Watchdog {
     thread.turns.abandon(() => {
       log.error({ handler: call.handler }, 'stopped a handler that kept computing');
       onStop(call.handler);
-      call.review.recoverFrom(call);
+      call.supervisor.recoverFrom(call);
     });
   }
 

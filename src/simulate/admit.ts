@@ -1,7 +1,7 @@
 // The API server's part around the engine, for the server's preview, `check`, `audit` and `runHandler` alike.
 import type { Services } from '../admission/context.js';
 import { Deadline } from '../admission/deadline.js';
-import { reportsIn, type Change, type Decision, type Run } from '../admission/decision.js';
+import { reportsIn, type MutatorChange, type Decision, type Run } from '../admission/decision.js';
 import { mutate, validate, type Call } from '../admission/engine.js';
 import { MutationHistory } from '../admission/history.js';
 import type { Binding } from '../admission/binding.js';
@@ -148,7 +148,7 @@ async function repeatMutators(
   simulation: Simulation,
   defaulted: Defaulter,
 ): Promise<Run[]> {
-  const secondChangesOf = async ({ binding, draft, maySeeSecret }: Change): Promise<string[]> => {
+  const secondChangesOf = async ({ binding, draft, maySeeSecret }: MutatorChange): Promise<string[]> => {
     const once = defaulted(draft);
     const alone = { ...group, bindings: [{ ...binding, annotates: false }] };
     const { object = once } = await call(alone, withFields(request, { object: once }), simulation);

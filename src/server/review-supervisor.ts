@@ -31,7 +31,7 @@ export function runningCall({ turns }: Thread): SupervisedCall | undefined {
 
 let reviewCount = 0;
 
-export class SupervisedReview implements Supervisor, Job {
+export class ReviewSupervisor implements Supervisor, Job {
   readonly order = reviewCount++;
   tenant: string | undefined;
 
@@ -141,25 +141,25 @@ export class SupervisedCall implements RuleCall {
   #isSuspended = false;
 
   constructor(
-    readonly review: SupervisedReview,
+    readonly supervisor: ReviewSupervisor,
     readonly handler: string,
     readonly ruleFunction: unknown,
   ) {}
 
   suspend(): void {
     this.#isSuspended = true;
-    this.review.thread.suspended.add(this);
+    this.supervisor.thread.suspended.add(this);
   }
 
   resumeAfter<T>(work: Promise<T>): Promise<T> {
     return new Promise((resolve) => {
-      const resume = (): void => this.review.resume(this, () => resolve(work));
+      const resume = (): void => this.supervisor.resume(this, () => resolve(work));
       work.then(resume, resume);
     });
   }
 
   end(): void {
-    const { turns, suspended } = this.review.thread;
+    const { turns, suspended } = this.supervisor.thread;
     if (this.#isSuspended) suspended.delete(this);
     const turn = turns.current as ReviewTurn | undefined;
     if (turn?.call === this) turn.call = undefined;
