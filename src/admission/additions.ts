@@ -4,7 +4,7 @@ import { getOrCreate } from '../base/maps.js';
 import { keysOfPointer } from '../base/pointer.js';
 import type { MutatorChange } from './decision.js';
 
-/** A key of a map, a place in a list, or an item of a list by its name, which holds when the items move. */
+/** One step of a path: a map's key, a list's index, or a list item's name, which stays right when the items move. */
 export type Step = string | number | { name: string };
 
 /** One item that was added to a list, or one plain value that was set. */
@@ -58,7 +58,10 @@ class AdditionFinder {
     return this.additions.length >= this.limit;
   }
 
-  /** Compares the two objects at the end of these keys, or at the first item on the way that is new in its place. */
+  /**
+   * Compares the values that `keys` lead to in the two objects. If a list item on the way has moved or is new, it
+   * compares that whole item instead.
+   */
   compareAt(keys: string[], before: unknown, after: unknown): void {
     const steps: Step[] = [];
     let from = before;
@@ -91,7 +94,9 @@ class AdditionFinder {
     }
   }
 
-  /** Compares an item with the one that it was elsewhere in the list. If there is none, the item was added. */
+  /**
+   * Finds the item's old version elsewhere in the list, and compares the two. An item with no old version was added.
+   */
   #compareMoved(steps: Step[], from: unknown, to: unknown[], index: number): void {
     if (index >= to.length || this.isFull) return;
     const { earlierByIdentity, compared } = getOrCreate(this.#movedLists, to, () => {
@@ -114,7 +119,10 @@ function childOf(parent: unknown, key: string | number): unknown {
   return typeof parent === 'object' ? own(parent as Record<string, unknown>, String(key)) : undefined;
 }
 
-/** Whether an item is in its old place. One without a name is taken to be, unless the list has grown or shrunk. */
+/**
+ * Whether a list item is at its old index. For an item without a name, that is assumed if the list's length is the
+ * same.
+ */
 function hasStayed(from: unknown, to: unknown[], index: number): boolean {
   if (!Array.isArray(from)) return false;
   const name = nameOf(to[index]);

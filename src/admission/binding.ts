@@ -40,7 +40,10 @@ export interface Binding extends Scope {
    * - `restore`: a Pod mutator is given an update, and can only restore stored values.
    */
   implied?: 'plain' | 'parent' | 'restore';
-  /** The rule's object selector, if it is for a parent. The API server cannot apply it: a Scale has no labels. */
+  /**
+   * The rule's object selector, in a binding that is `implied: 'parent'`. usher applies it to the parent, since the API
+   * server sees only a Scale, which has no labels.
+   */
   parentSelector?: LabelRequirement[];
 }
 

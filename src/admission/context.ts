@@ -55,13 +55,13 @@ const CLUSTER = getter(({ services, deadline, call }) => {
 const FETCH = getter(({ services, deadline, handler, call }) => {
   const online = services.fetch?.(deadline.signal, handler) ?? fetchOffline;
   if (!call) return online;
-  // Detached work takes no turns of this review: they end with it, and others may be waiting for that work.
+  // Leave `requestDetached` unwrapped. A review's turns end with the review, and other reviews may wait for its result.
   return Object.assign(resuming(online, call), { requestDetached: online.requestDetached });
 });
 const SIGNAL = getter(({ deadline }) => deadline.signal);
 const MILLISECONDS_LEFT = getter(({ deadline }) => deadline.millisecondsLeft);
 
-/** It is enumerable, so that a handler can pass on `{ ...context }`. */
+/** Describes a getter of the context. It is enumerable, so that a handler can pass on `{ ...context }`. */
 function getter(make: (sources: Sources) => unknown): PropertyDescriptor {
   function get(this: WithSources): unknown {
     return make(this[SOURCES]);

@@ -16,7 +16,7 @@ export class Deadline {
   #timer: NodeJS.Timeout | undefined;
   /** Why it is over, once it is. */
   #reason: DeadlineError | undefined;
-  /** Made only if `signal` is read, since a signal costs more than most rules. */
+  /** The controller of `signal`. It is made only if that is read, since making one costs more than most rules. */
   #controller: AbortController | undefined;
   /** The `reject` of each race that has no result yet. */
   readonly #races = new Set<(reason: DeadlineError) => void>();

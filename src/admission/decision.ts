@@ -21,9 +21,9 @@ export interface MutatorChange {
   binding: Binding;
   /** The object that it was given. */
   before: Unstructured;
-  /** What it made of that. */
+  /** The object as the mutator left it. */
   draft: Unstructured;
-  /** The object that goes on. It is the draft, unless an update has had edits taken back or usher has annotated it. */
+  /** The object that the next mutator gets. It is the draft, unless edits were taken back or usher has annotated it. */
   object: Unstructured;
   /** Its edits, less any that were taken back. */
   patch: PatchOperation[];
@@ -34,7 +34,7 @@ export interface MutatorChange {
 /** The engine's answer to one request. */
 export interface Decision {
   allowed: boolean;
-  /** In the order of the configuration. */
+  /** The reports of all runs, in the order of the configuration. */
   reports: Report[];
   /** Empty when nothing changed or the request is denied. */
   patch: PatchOperation[];

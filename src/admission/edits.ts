@@ -5,7 +5,7 @@ import type { Binding } from './binding.js';
 import { outcomeOf, type Run } from './decision.js';
 import { withAllowedEdits } from './restore.js';
 
-/** Mutators that ran one after another and whose edits are limited alike. */
+/** Consecutive mutators on an update that may change the same fields. Their edits are checked together. */
 interface Stretch {
   binding: Binding;
   /** The object before the first of them. */
@@ -45,7 +45,10 @@ export class Edits {
     this.#object = run.change.object;
   }
 
-  /** Gives the object with the edits that stand, and corrects the runs to say what became of theirs. */
+  /**
+   * Takes back the edits that this update does not allow, and gives the object. Each run keeps only its remaining
+   * edits.
+   */
   finish(): Unstructured | undefined {
     if (!this.#stretch || !this.#object) return this.#object;
     const { binding, sent, runs } = this.#stretch;

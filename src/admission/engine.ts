@@ -161,7 +161,10 @@ async function select(group: Group, request: AdmissionRequest, call: Call): Prom
 
 const isForParent = ({ binding }: Task): boolean => binding.implied === 'parent';
 
-/** Gives the rules on the parent of a Scale or a Binding its update in place of the request. They share one lookup. */
+/**
+ * For a Scale or a Binding, gives each rule on its parent (the workload or Pod) the update that the parent would get.
+ * Those rules share one lookup of the parent.
+ */
 async function withParent(tasks: Task[], request: AdmissionRequest, { services, deadline }: Call): Promise<Selection> {
   try {
     const update = await deadline.race(parentUpdateOf(request, services.lookups(deadline)));

@@ -21,7 +21,8 @@ export async function runWithSelectedExceptions(task: Task, run: (task: Task) =>
   const { services, deadline, request } = task;
   const cluster = services.lookups(deadline);
   const current = waiting.filter(({ exception }) => !hasExpired(exception));
-  // An expired exception only adds a remark, which is not worth an unknown verdict.
+  // Offline, skip the lookup if all of these exceptions have expired. They would only add a remark, and a missing
+  // Namespace would make the verdict unknown.
   if (current.length === 0 && cluster.offline) return first;
   let informed: Task;
   try {

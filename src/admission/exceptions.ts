@@ -34,13 +34,18 @@ export interface Exception {
 /** An exception that matches a request, with what it takes to tell which findings it excuses. */
 export interface Fit {
   exception: Exception;
-  /** Only one that is `inForce` excuses. One that `needsLabels` may, once the Namespace has been read. */
+  /**
+   * Whether the exception applies. Only `inForce` excuses; `needsLabels` is undecided until the Namespace has been
+   * read.
+   */
   state: 'inForce' | 'expired' | 'needsLabels';
   /** Whether its containers, images and checks cover a finding. `{}` stands for the object as a whole. */
   covers: (finding: Partial<Finding>) => boolean;
   /** Whether its `kinds` and `names` match only a workload that the object stems from. */
   isThroughOwner: boolean;
-  /** If it names only some Pods of a StatefulSet: all the exceptions that share those Pods. */
+  /**
+   * Set if the exception names only some Pods of a StatefulSet. It lists the exceptions that together name them all.
+   */
   partners?: Exception[];
 }
 
@@ -115,7 +120,8 @@ function joined(partialFits: PartialFit[], podCount: number): Fit[] {
   const haveEveryPod = (some: PartialFit[]): boolean =>
     new Set(some.flatMap(({ podNames }) => podNames)).size === podCount;
   return partialFits.flatMap(({ fit }) => {
-    // An expired or undecided exception also counts the others in its own state, to show what they would cover.
+    // The partners are the exceptions in force, and those in this one's own state. That lets a report tell of expired
+    // or undecided exceptions that together would have covered it.
     const partners = partialFits.filter((other) => other.fit.state === 'inForce' || other.fit.state === fit.state);
     if (!haveEveryPod(partners)) return [];
     const covers: Fit['covers'] = (finding) => {
@@ -141,7 +147,9 @@ function fitsRequest(exception: Exception, request: AdmissionRequest): boolean {
 const matchesAny = (patterns: string[], name: string): boolean =>
   patterns.some((pattern) => matchesGlob(pattern, name));
 
-/** Whether patterns cover one step of a lineage: all of its known names, or any name made from its prefix. */
+/**
+ * Whether the patterns cover an object or one of its owners: all of its known names, or any name made from its prefix.
+ */
 function coverAll(patterns: string[], { names, prefix }: Member): boolean {
   if (names.length > 0 && names.every((name) => matchesAny(patterns, name))) return true;
   return prefix !== undefined && patterns.some((pattern) => pattern.endsWith('*') && matchesGlob(pattern, prefix));

@@ -21,18 +21,21 @@ export function excuseFor(binding: Binding, request: AdmissionRequest): Excuse |
   const { operation, object, oldObject: stored } = request;
   if (operation !== 'UPDATE' || !stored) return undefined;
   const isParent = binding.implied === 'parent';
-  // A rule that judges the act or the caller would always excuse itself. Only the autoscaler is given that.
+  // Without `allowExisting`, only a scale or a Pod's subresource is excused. An `admissionOnly` rule is left out unless
+  // the autoscaler is writing: it finds the same on the stored object, so all of its findings would be excused.
   const isByDefault =
     (isParent || isBelowJudgedPod(binding, request)) && (!binding.rule.admissionOnly || isAutoscaler(request.userInfo));
   if (!isByDefault && !binding.allowExisting) return undefined;
 
-  // Without the subresource, a finding about the subresource itself, such as "no debugging", is not an existing one.
+  // Judge the stored object without the subresource, or a finding such as "no debugging" would count as an existing
+  // one.
   const asPlainUpdate = isByDefault && { subResource: undefined, requestSubResource: undefined };
   const unchanged = Object.freeze({ ...request, ...asPlainUpdate, object: stored });
   if (binding.allowExisting) return { unchanged, covers: () => true };
 
   const isUnchanged = fieldComparer(stored, object);
-  // A finding with no field may be about the very resources or container that a resize or a debug changes.
+  // Excuse a finding if its field is unchanged. One with no field is excused only for a parent, since otherwise it may
+  // be about the very resources or container that a resize or a debug changes.
   return { unchanged, covers: ({ field }) => (field ? isUnchanged(field) : isParent) };
 }
 
@@ -69,7 +72,8 @@ function fieldComparer(stored: unknown, updated: unknown): (field: string) => bo
         [before, after] = [before[Number(key)], after[Number(key)]] as unknown[];
       } else if (isRecord(before) && isRecord(after)) {
         if (own(before, key) === undefined && own(after, key) === undefined) {
-          // Either both lack the field, or the rest is one key with dots, as a label's is. At the root it is no path.
+          // Neither object has this key, so try the rest of the field as one key with dots, such as a label's. If the
+          // very first key is missing, the field is no path, and does not count as unchanged.
           const rest = field.slice(at + 1);
           return at > 0 && same(own(before, rest), own(after, rest));
         }

@@ -31,7 +31,7 @@ function* checkEach(items: Iterable<unknown>): Generator<Finding> {
       throw new TypeError("it returned something other than findings; return nothing, { message: '…' } or a list");
     }
     const { message, field, container, check, reason, code, severity, failsClosed } = item;
-    // These three are often copied from the object, where they may be null.
+    // Accept null for `field`, `container` and `check`, since handlers often copy them from the object.
     yield {
       message,
       field: field ?? undefined,
@@ -128,7 +128,7 @@ function effectOf(
   if (cause === 'malformed') return 'deny';
   if (cause === 'failure') {
     const isClosed = failsClosed === true || group.settings.failurePolicy === 'Fail';
-    // Under an override a rule that does not enforce can be in a group that fails closed.
+    // Test the mode too: an override softens a rule but leaves it in its group, which may fail closed.
     return mode === 'enforce' && isClosed ? 'deny' : 'warn';
   }
   if (mode === 'audit' || cause === 'audit') return 'record';

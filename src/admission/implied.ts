@@ -1,4 +1,4 @@
-// What a rule is shown beyond what it names, so that no subresource gets round it and no outage stops Kubernetes.
+// Adds the bindings that a rule does not ask for, so that no subresource gets round it and no outage stops Kubernetes.
 import { valueAt } from '../base/json.js';
 import { AUTOSCALERS, isAutoscaler, SCHEDULER } from '../kube/callers.js';
 import { kinds } from '../kube/kinds.js';
@@ -53,7 +53,7 @@ function forSubresources({ phase, binding, settings }: Placement, crds: Unstruct
   const olderForm = pods.map(({ version }) => ({ group: '', version, resource: 'bindings' }));
   const ofNode = [...below(pods, 'binding'), ...olderForm.filter((match) => !names(binding, match))];
 
-  // The rule's own selector and conditions are about the parent, which is not in these reviews.
+  // Leave out the rule's object selector and conditions. They are about the parent, which these reviews do not hold.
   const forParent = (scope: Pick<Scope, 'matches' | 'operations' | 'whySkips'>): Placement => ({
     phase,
     binding: { ...binding, ...scope, implied: 'parent', parentSelector: settings.objectSelector },
@@ -76,7 +76,9 @@ function names({ matches }: Scope, { group, resource, subresource = '' }: Match<
   return matches.some((match) => coversResource(match, group, resource, subresource));
 }
 
-/** Only a cluster knows whether a custom kind scales, unless a handler brings its definition. */
+/**
+ * Whether a match may cover a custom kind that scales. Only a cluster knows for sure, unless a handler brings the CRD.
+ */
 function mayBeScaledCustomKind({ group, resource, subresource }: Match<KubeObject>, crds: Unstructured[]): boolean {
   if (!isCustomGroup(group) || resource === '*' || subresource) return false;
   const definition = crds.find(({ metadata }) => metadata?.name === `${resource}.${group}`);
@@ -87,7 +89,7 @@ function mayBeScaledCustomKind({ group, resource, subresource }: Match<KubeObjec
 const replicasIn = (scale: string): string =>
   `(has(${scale}.spec) && has(${scale}.spec.replicas) ? ${scale}.spec.replicas : 0)`;
 
-/** `mustSurviveOutage`, in CEL. */
+/** The test of `mustSurviveOutage` as a CEL match condition: a scale that is the autoscaler's, or adds no replica. */
 const MUST_SURVIVE_OUTAGE =
   'has(request.subResource) && request.subResource == "scale" && ' +
   `(${USERNAME} in ${JSON.stringify(AUTOSCALERS)} || ${replicasIn('object')} <= ${replicasIn('oldObject')})`;
@@ -104,8 +106,8 @@ function mayCoverScale(match: Match<KubeObject>): boolean {
 }
 
 /**
- * Gives the scales of a rule that fails closed two entries. A scale down and the autoscaler's go to one that fails
- * open, so they are judged while usher answers and pass while it does not.
+ * Splits a rule on scales that fails closed between two webhook entries. A scale down, or one by the autoscaler, goes
+ * to the entry that fails open, so it is judged while usher answers and passes while usher is down.
  */
 function withScalesApart(whole: Placement): Placement[] {
   const { phase, binding, settings } = whole;

@@ -41,7 +41,8 @@ export async function invoke(task: Task, object: Unstructured | undefined): Prom
     }
     return result === undefined ? [] : reportsOn(task, readFindings(result));
   } catch (error) {
-    // Describing the error walks the object, which is not the rule's doing.
+    // End the call first. Describing the error walks the object, and the watchdog must not charge that time to the
+    // rule.
     call?.end();
     return reportsOnFailure(task, error);
   } finally {
@@ -50,7 +51,10 @@ export async function invoke(task: Task, object: Unstructured | undefined): Prom
   }
 }
 
-/** The task of judging the stored object, to compare. Nobody is writing that, so a rule must have no side effects. */
+/**
+ * The task of judging the stored object, to compare its findings with those of the update. Nobody is writing that
+ * object, so a rule with side effects is given a dry run.
+ */
 export function onStoredObject(task: Task, request: AdmissionRequest): Task {
   return { ...task, request: task.binding.rule.sideEffects ? Object.freeze({ ...request, dryRun: true }) : request };
 }
@@ -63,7 +67,7 @@ export function exceptionsFor({ binding, request, namespaceLabels }: Task): Fit[
   return fitsOf(binding, request, namespaceLabels);
 }
 
-/** Without a `cause`, each finding's severity is its cause. */
+/** Makes reports of a task's findings. Without a `cause`, each finding's severity is its cause. */
 export function reportsOn(task: Task, findings: Iterable<Finding>, cause?: Report['cause']): Report[] {
   if (Array.isArray(findings) && findings.length === 0) return [];
   return boundedReportsOn(

@@ -54,7 +54,9 @@ export interface Scope {
   finalizerUpdates: boolean;
   /** The users of Kubernetes whose upkeep it asks to see. */
   includeUsers?: string[];
-  /** Why it leaves out a request that all else lets in. */
+  /**
+   * A last test on a request that the other fields let in. It gives the reason to skip the request, if there is one.
+   */
   whySkips?: (request: AdmissionRequest) => string | undefined;
 }
 

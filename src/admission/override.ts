@@ -39,7 +39,7 @@ export function bindingsUnder(overrides: Override[], bindings: Binding[]): Bindi
     const override = overrides.find(({ handler }) => handler === binding.handler);
     const mode = modeUnder(override, binding.mode);
     if (mode === binding.mode) untouched.push(binding);
-    // A mutator that does not enforce has no edits to restore.
+    // Drop a softened binding that only restores stored values, since its edits would not be applied.
     else if (mode !== 'off' && binding.implied !== 'restore') softened.push({ ...binding, mode });
   }
   // The softened ones go last, so that a mutator that hangs cannot use up the time of those that still enforce.

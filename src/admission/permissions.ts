@@ -33,7 +33,9 @@ interface Scoped {
   entrySettings: Registration;
 }
 
-/** Whether it takes `namespaceLabels` to tell which objects of a controller's `for` are in its handler's scope. */
+/**
+ * Whether usher must read the labels of Namespaces to tell which of a controller's objects are in its handler's scope.
+ */
 export function readsNamespaceLabels(
   watch: Watch<KubeObject>,
   { handler, entrySettings }: Scoped,

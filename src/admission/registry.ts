@@ -94,7 +94,7 @@ export function createRegistry(handlers: ConfiguredHandler[], options: RegistryO
   }
   const onceMark = onceMarkOf(groups);
   for (const group of groups) if (group.phase === 'mutate') group.name += onceMark;
-  // A mutator is no reason for a preview, unless its refusals are to refuse workloads.
+  // Workloads are previewed if a validator judges Pods, or if a Pod mutator's handler has `workloads: deny`.
   const needsPreview = groups.some(({ phase, bindings }) =>
     bindings.some((binding) => judgesPodTemplates(binding) && (phase === 'validate' || binding.workloads === 'deny')),
   );

@@ -19,7 +19,7 @@ export interface Report extends Omit<Finding, 'severity'> {
   effect: 'deny' | 'warn' | 'record' | 'excuse' | 'apply';
   /** The exception that excused it. An excused report without one was excused by `allowExisting`. */
   exception?: Exception;
-  /** All the exceptions that it took, if each names only some Pods of a StatefulSet. */
+  /** The exceptions that together excused it, if each names only some Pods of a StatefulSet. */
   partners?: Exception[];
   /** The handler's `help`. An output shows it once, not with each report: see `helpOf`. */
   help?: string;

@@ -61,7 +61,8 @@ function settleMap(states: States, fields: FieldMutability, isQuantity: boolean)
     if (value !== undefined) setOwn(result, key, value);
   }
   if (Object.keys(result).length > 0 || isRecord(states.sent)) return result;
-  // The mutator made this map and nothing in it stands. An empty one can still be the stored value, as in `emptyDir: {}`.
+  // The mutator made this map and none of its fields is kept. Drop it, unless the stored map is empty, as `emptyDir`
+  // is.
   return isRecord(states.stored) && Object.keys(stored).length === 0 ? result : states.sent;
 }
 
@@ -88,14 +89,15 @@ function settleList(states: States, ofItems: Mutability): unknown {
       kept.set(key, item);
       continue;
     }
-    // An added item stands whole or not at all. With the API server's defaults its content differs, so try its place too.
+    // Keep an added item only if it restates a stored one. Look for that by its identity, and then at the same index,
+    // since the API server's defaults change the identity of an item that has no name.
     const storedKey = stored.has(key) ? key : (storedKeys[at] ?? '');
     if (!sent.has(storedKey) && restates(item, stored.get(storedKey), false))
       kept.set(storedKey, stored.get(storedKey));
     else isAnyDropped = true;
   }
 
-  // An item with no name may look removed because it was edited. Then it stays, since that edit was dropped.
+  // Undo all removals if an edit to a list of unnamed items was dropped, since an edited item looks like a removed one.
   const removalsStand = areNamed || !isAnyDropped;
   const staying = [...sent.keys()].filter((key) => kept.has(key) || stored.has(key) || !removalsStand);
   const added = [...kept.keys()].filter((key) => !sent.has(key));

@@ -147,7 +147,7 @@ function statusOf(denials: Report[]): AdmissionResponse['status'] {
     const reason = violation ? (violation.reason ?? 'Forbidden') : 'RequestEntityTooLarge';
     return { code: violation?.code ?? REASONS[reason], reason, message };
   }
-  // These two invite a retry, which would be pointless if there were also a violation.
+  // 429 and 500 come last. They invite a retry, which would be pointless if there were also a violation.
   if (has('load')) return { code: 429, reason: 'TooManyRequests', message, details: { retryAfterSeconds: 1 } };
   return { code: 500, reason: 'InternalError', message };
 }

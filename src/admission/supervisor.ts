@@ -3,7 +3,10 @@ import type { Binding } from './binding.js';
 
 /** Decides when a review's rules may use the thread, and knows which of them is running. */
 export interface Supervisor {
-  /** Whether the next call of a rule must wait for `nextTurn`. */
+  /**
+   * Whether the review must wait for `nextTurn` before more work. The two are separate, since even an `await` that
+   * does not wait would slow every rule.
+   */
   mustWait(): boolean;
   nextTurn(): Promise<void>;
   /** Announces a call of a rule's function. Throws a `StoppedError` if that was already stopped in this review. */
@@ -34,7 +37,10 @@ export class ExitError extends Error {
   }
 }
 
-/** The call of each rule with side effects, by its context. Such a rule does I/O that its context knows nothing of. */
+/**
+ * The running call of each rule with side effects, by its context. Such a rule does I/O outside its context, and
+ * `resumeInTurn` needs the call to bring it back into a turn.
+ */
 export const callsWithSideEffects = new WeakMap<object, RuleCall>();
 
 /** Settles as `work` does, but in a turn of the review, as a lookup through the context would. */

@@ -19,7 +19,7 @@ async function sureFitsOf(occasion: Occasion): Promise<Fit[]> {
   const currentFits = (): Fit[] => fitsOf(binding, request, occasion.namespaceLabels);
   if (currentFits().some(({ state }) => state === 'needsLabels')) {
     const cluster = services.lookups(deadline);
-    // Offline, a missing Namespace would make the verdict unknown even for an object that needs no excuse.
+    // Look the Namespace up only in a cluster. Offline, a missing one would make even a clean object's verdict unknown.
     if (!cluster.offline) {
       // If this fails, `runWithSelectedExceptions` tries again for the findings that there are, and reports why.
       const namespace = await cluster.get(kinds.Namespace, request.namespace ?? '').catch(() => undefined);

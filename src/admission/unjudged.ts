@@ -10,7 +10,7 @@ import { webhooksOf, type Registry } from './registry.js';
 
 /** Why a review is not judged. */
 export interface Obstacle {
-  /** `size` is for good, and `load` may pass. */
+  /** `size` if the review is too large, and `load` if the server is too busy, in which case a retry may pass. */
   type: 'size' | 'load';
   /** What is wrong, then what to do. */
   message: string;

@@ -24,7 +24,8 @@ export function onlyRemovesFinalizers(request: AdmissionRequest): boolean {
   const { operation, object, oldObject } = request;
   if (operation !== 'UPDATE' || !object || !oldObject) return false;
   if (request.subResource === 'finalize' && isAboutNamespace(request)) {
-    // A Namespace has finalizers in its spec too. The API server takes no status from this subresource.
+    // The subresource `finalize` edits the finalizers in a Namespace's spec. The API server ignores the status that is
+    // sent with it, so only the metadata must be unchanged.
     const [before, after] = [oldObject, object].map((one) => valueAt(one, 'spec.finalizers'));
     return (
       isShortened(before, after) &&

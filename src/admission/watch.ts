@@ -30,7 +30,7 @@ export function trimmed<T extends KubeObject>({ metadataOnly, trim }: Watch<T>, 
 export function narrowed<T extends KubeObject>(watch: Watch<T>, options: ListOptions = {}): Watch<T> | undefined {
   const namespace = watch.scope === 'Cluster' ? undefined : (watch.namespace ?? options.namespace);
   const labels = { ...options.labels, ...watch.labels };
-  // The watch's values have won above. Test that they also satisfy what `options` asked for.
+  // Where both give a value, the merge above kept the watch's. Test that it is also what `options` asked for.
   const asked = { labels: options.labels, namespace: namespace && options.namespace };
   return selects(asked, { metadata: { namespace, labels } }) ? withFields(watch, { namespace, labels }) : undefined;
 }

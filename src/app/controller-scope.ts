@@ -71,7 +71,7 @@ export function scoped(controller: Controller, { handler, currentRegistry, onDry
     const object = await cluster.get(watch, name, namespace);
     const remembered = object ? undefined : wasInScope.get(key);
     const isIn = remembered ?? (await isInScope(object ?? { metadata: { name, namespace } }, cluster));
-    // A deletion that comes as a change has its object, and would never clear the entry.
+    // Remember nothing under `eachChange`. Its deletions take the branch above, which would never clear the entry.
     if (object && !controller.eachChange) wasInScope.set(key, isIn);
 
     const result = await (isIn ? reconcileInMode(context) : reconcileOutOfScope(context, object));

@@ -131,7 +131,7 @@ export class Generation implements ServedRules {
     await this.#replicaWork.start();
   }
 
-  /** Lets that work end, once the last review is answered. */
+  /** Lets the work on every replica end. Call it once the last review is answered. */
   async finish(): Promise<void> {
     await this.#replicaWork?.finish();
   }

@@ -1,4 +1,4 @@
-// Runs what handlers do on every replica, beside the reviews and whoever leads.
+// Runs each handler's `onEveryReplica`, whether this replica leads or not.
 import { setMaxListeners } from 'node:events';
 import { framesOf } from '../admission/findings.js';
 import { withAdviceToGrant } from '../admission/permissions.js';

@@ -64,7 +64,8 @@ export async function startReplica(registry: Registry, options: ReplicaOptions):
     generationOptions.ownWatches = [self.watch];
     credentials = self.credentials((caller) => generation.lookups(caller));
   } else if (client && templateHash) {
-    // A static install only complains. Its webhooks are closed already, so to exit would stop the cluster's writes.
+    // In a static install, only log that the cluster is too old. The webhooks fail closed, so an exit would stop all
+    // writes.
     void whyClusterIsTooOld(client).then((reason) => reason && log.error({}, reason));
   }
   const selfCheck = new SelfCheck({

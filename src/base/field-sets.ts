@@ -8,7 +8,7 @@ export const FIELD_SET_KEY = 'fieldsV1';
 /** A field set that is nested deeper than this is parsed with the rest. */
 export const MAX_FIELD_SET_DEPTH = 16;
 
-/** A longer text is parsed whole, since the pattern's memory grows with what it matches. */
+/** The longest text from which field sets are cut. The pattern's memory grows with what it matches. */
 const MAX_TEXT_LENGTH = 256 * 1024;
 
 /** Starts the string that takes the place of a field set. It is random, so that input cannot forge it. */
@@ -52,10 +52,10 @@ export function cutFieldSets(json: string): { text: string; fieldSets: FieldSets
 
 /** A field set that is parsed when it is first read. */
 interface Deferred {
-  /** Absent once the value may differ from it. */
+  /** The field set as JSON. Absent once `value` may have been edited. */
   text: string | undefined;
   value: unknown;
-  /** How to parse one that cannot be changed. Absent for one that can. */
+  /** The parser for the field set of a frozen object. Absent in a draft, whose field set can be edited. */
   parseFrozen: ((text: string) => unknown) | undefined;
 }
 
@@ -98,7 +98,7 @@ export function deferFieldSet(entry: object, text: string, parseFrozen?: Deferre
 /** The text of an entry's field set, if it is deferred and cannot have changed. */
 export function deferredTextOf(entry: object): string | undefined {
   const text = (entry as Partial<Entry>)[DEFERRED]?.text;
-  // The field may have been deleted or defined anew, which passes the setter by.
+  // Check that the getter is still in place. Deleting or redefining the field does not call the setter.
   return text !== undefined && Object.getOwnPropertyDescriptor(entry, FIELD_SET_KEY)?.get === get ? text : undefined;
 }
 

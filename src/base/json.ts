@@ -132,7 +132,7 @@ function markLargeIntegers(text: string): string {
   });
 }
 
-/** Freezes a tree throughout. One whose root is frozen is taken to be done. */
+/** Freezes a tree throughout. If the root is frozen, the rest is taken to be frozen too. */
 export function freeze<T>(value: T): T {
   if (!Object.isFrozen(value)) freezeLevels(value, Infinity);
   return value;
@@ -194,7 +194,7 @@ function isRounded(value: unknown): boolean {
 }
 
 function restoreFieldSet(entry: Record<string, unknown>, text: string, levelsLeft: number): void {
-  // One that may be nested too deep is parsed now, so that the limit holds.
+  // Parse the field set now if it could pass the limit on depth, so that the limit holds.
   if (levelsLeft < MAX_FIELD_SET_DEPTH) entry[FIELD_SET_KEY] = parseJson(text, levelsLeft);
   else deferFieldSet(entry, text, parseJson);
 }

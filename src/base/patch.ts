@@ -51,7 +51,7 @@ class Comparison {
       }
       const old = from[key];
       if (old === undefined) continue;
-      // Keys nearly always keep their order, and one that is found in its place needs no slower test.
+      // Skip the slower `own` if the key is at the same position in both maps, as it nearly always is.
       const value = key === keys[matched] ? to[key] : own(to, key);
       if (value === undefined) {
         this.#remove(key);

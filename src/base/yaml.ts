@@ -11,10 +11,16 @@ import { ValueBuilder, type Path } from './yaml/values.js';
 export type { Path };
 export { writeYaml } from './yaml/write.js';
 
-/** A document costs far more memory than `{}` takes to write. Beyond 10,000, they must average the size of an object. */
+/**
+ * How many documents a text may always have. Beyond that they must average `BYTES_PER_DOCUMENT`, since even an empty
+ * one takes much memory.
+ */
 const FREE_DOCUMENTS = 10_000;
 const BYTES_PER_DOCUMENT = 32;
-/** Nested `<<` keys copy each key once for every level, so the copies are limited along with the expanded size. */
+/**
+ * How many bytes of the size limit allow one key to be copied by `<<`. Nested merges copy each key once for every
+ * level.
+ */
 const BYTES_PER_MERGED_KEY = 8;
 
 export type Dialect = 'kubectl' | 'standard' | 'portable';

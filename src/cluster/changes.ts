@@ -8,12 +8,14 @@ import { keyOf, type View } from './view.js';
 
 /** How many objects may have a call under way. The others wait for their turn. */
 const MAX_BUSY_OBJECTS = 1000;
-/** How much JSON the calls may hold that began while their object had one under way. Each keeps a version alive. */
+/**
+ * How much JSON the calls that overlap an earlier call for the same object may hold. Each keeps its version in memory.
+ */
 const MAX_OVERLAPPING_BYTES = 16 * 2 ** 20;
 /** The least time between two warnings that changes are merged. */
 const WARNING_GAP_MILLISECONDS = 60_000;
 
-/** The changes to one object that have not been passed on, as one. */
+/** The changes to one object that wait for a call, merged into one. */
 interface Waiting {
   /** The object as the last call saw it. Absent if no call has, or that call was about its deletion. */
   before: KubeObject | undefined;
@@ -101,7 +103,7 @@ export class ChangeFeed {
 function changesOf({ before, newest, isGone }: Waiting): Change<KubeObject>[] {
   if (!before) return [{ type: 'ADDED', object: newest }];
   if (before.metadata?.uid === newest.metadata?.uid) return [{ type: isGone ? 'DELETED' : 'MODIFIED', object: newest }];
-  // Another object took the name, while the watch was down or the change waited.
+  // The old object was deleted and another took its name, while the watch was down or the change waited.
   const deletion: Change<KubeObject> = { type: 'DELETED', object: before };
   return isGone ? [deletion] : [deletion, { type: 'ADDED', object: newest }];
 }

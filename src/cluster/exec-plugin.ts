@@ -14,7 +14,7 @@ export interface PluginCredential {
   token: string | undefined;
   cert: string | undefined;
   key: string | undefined;
-  /** As a time of `Date.now`. It is `Infinity` if the plugin gave none. */
+  /** When the credential expires, as a time of `Date.now`. It is `Infinity` if the plugin did not say. */
   expiresAt: number;
 }
 
@@ -27,7 +27,7 @@ export async function runPlugin(exec: ExecEntry, cluster: ClusterEntry): Promise
   const failure = (problem: string): Error => new Error(`the credential plugin ${command} ${problem}`);
   const interactive = interactiveMode !== 'Never' && isatty(0);
   if (interactiveMode === 'Always' && !interactive) throw failure('needs a terminal, and standard input is not one');
-  // Node's own error would quote the value, which may be a secret.
+  // Check the arguments and variables here, since Node's own error would quote a value that may be a secret.
   const given = [...args, ...env.map(({ value = '' }) => value)];
   if (given.some((value) => value.includes('\0'))) throw failure('has a NUL character in its args or env; remove it');
 

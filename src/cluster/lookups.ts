@@ -22,7 +22,10 @@ import { listPages } from './list.js';
 import { SharedCall } from './shared-call.js';
 import { writesTo } from './writes.js';
 
-/** Who makes some calls. Its `signal` ends those under way, and is read only for a call, since making one is slow. */
+/**
+ * The review or reconcile that calls the cluster. Its `signal` is read only when a call is made, since making one is
+ * slow.
+ */
 export interface Caller {
   readonly signal: AbortSignal;
 }
@@ -123,7 +126,7 @@ function readsOf(client: ApiClient, caller: Caller): Lookups {
 /** The longest that the API server waits for a webhook. */
 const SHARED_LIST_MILLISECONDS = 30_000;
 
-/** Reads whose lists run once for all who ask while they are under way. No one caller can end such a list. */
+/** Lookups in which equal lists that overlap in time share one call. No single caller can end that call. */
 function sharedReadsOf(client: ApiClient): Lookups {
   const reads = readsOf(client, {
     get signal() {

@@ -9,7 +9,8 @@ export class SharedCall<T> {
 
   /** Joins the run under way, or starts one. */
   run(): Promise<T> {
-    // Start outside the caller's turn. The watchdog drops the promise jobs of a review that loops, and all would hang.
+    // Start the work outside the caller's turn. If the watchdog stopped that turn, it would drop the work's promise
+    // jobs, and every caller would hang.
     this.running ??= setImmediate()
       .then(this.work)
       .finally(() => {

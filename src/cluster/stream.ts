@@ -145,7 +145,7 @@ export class Stream {
       resourceVersion: this.#resourceVersion,
       timeoutSeconds: String(seconds),
     };
-    // Do not wait for a busy API server while lookups still trust the views.
+    // Do not retry at a busy API server while the views count as current, or lookups would get stale objects meanwhile.
     const retries = this.isCurrent ? 0 : undefined;
     const silenceMilliseconds = SILENCE_MILLISECONDS;
     const dueAt = performance.now() + seconds * 1000;

@@ -11,13 +11,18 @@ export interface WriteOptions {
   dryRun?: boolean;
   /** Who the writes are recorded for. Default `usher`. A review of the write shows it in `request.options`. */
   fieldManager?: string;
-  /** The managers of the other controllers that may apply a resource. It tells who wrote a field as `usher`. */
+  /**
+   * The managers of the other controllers that may apply a resource. They help to tell whose a field applied as `usher`
+   * is.
+   */
   otherAppliers?: (resource: Resource<KubeObject>) => string[];
   /** Runs before each write, and throws to refuse it. */
   guard?: () => void;
 }
 
-/** How many objects a controller remembers as having nothing to take over. Forgetting one costs a read. */
+/**
+ * How many objects a controller remembers as having no field that was applied as `usher`. Forgetting one costs a read.
+ */
 const MAX_SETTLED = 10_000;
 const MERGE_PATCH = { 'content-type': 'application/merge-patch+json' };
 const METADATA_ONLY = { accept: 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json' };

@@ -52,7 +52,10 @@ function problemsOfHandler(
   return problems;
 }
 
-/** Whether a selector would seem to limit a controller, and cannot. One that asks for every namespace knows that. */
+/**
+ * Whether a controller has no `for`, so that its handler's selectors cannot limit it. One that declares
+ * `includeNamespaces: '*'` does not count, since it is meant to act everywhere.
+ */
 export function escapesSelectors(controller: Controller): boolean {
   return !controller.for && controller.includeNamespaces !== '*';
 }

@@ -48,7 +48,7 @@ function* idleWorkloadSettings({ handlers, groups }: Registry): Generator<Proble
   );
   const denying = handlers.filter(({ entrySettings, mode }) => entrySettings.workloads === 'deny' && mode !== 'off');
   for (const [key, ofEntry] of groupBy(denying, (configured) => configured.key)) {
-    // Live rules may yet bring a rule on Pods.
+    // Do not warn of a handler with live rules, since those may come to include a rule on Pods.
     if (ofEntry.some(({ handler, behaviour }) => previewed.has(handler.name) || behaviour.liveRules)) continue;
     yield {
       path: [key, 'workloads'],

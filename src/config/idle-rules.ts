@@ -43,7 +43,7 @@ export function idleMatchesOf({ match, operations }: Pick<Rule<KubeObject>, 'mat
   const idle = unservedAmong(all, FIXED_SURFACE)
     .filter(({ state }) => state === 'error')
     .map(({ resource, message }): IdleMatches => {
-      // The error is about a resource in all of the groups that the rule names it in.
+      // Collect the rule's matches for this resource in every group, since the error concerns them all.
       const meant = all.find((one) => resourceName(one) === resource);
       const matches = all.filter((one) => one.resource === meant?.resource && one.subresource === meant.subresource);
       return { matches, message };

@@ -17,7 +17,7 @@ export interface ListedHandler {
   /** The entry's key under `handlers`. */
   key: string;
   entry: HandlerEntry;
-  /** Under the entry's key as its name, if the entry has `use`. */
+  /** The handler. If the entry has `use`, it is renamed to the entry's key. */
   handler: Handler;
   /** The handler that `use` names. */
   instanceOf?: Handler;
@@ -86,7 +86,7 @@ async function loadListed(
 export function specifierOf(key: string, source: ConfigSource): { specifier: string; directory: string } {
   const use = source.config.handlers[key]?.use;
   if (use) return { specifier: use, directory: source.holdersOf(['handlers', key, 'use']).at(-1)!.directory };
-  // A later file that only changes a setting need not have the package installed.
+  // Look from the file that names the handler. A later file that only changes a setting need not have its package.
   const { path, directory } = source.holdersOf(['handlers', key])[0]!;
   return { specifier: String(path[1]), directory };
 }

@@ -34,7 +34,8 @@ function mistakeInName(name: string, earlier: string[]): string | undefined {
 function mistakeInExpression(expression: string): string | undefined {
   try {
     const { type } = compile(expression, { ...CONDITION_DECLARATIONS, runsInApiServer: true });
-    // The API server refuses `dyn` too. Only of a plain field is it certain that the API server knows no more.
+    // Refuse any type but `bool`, as the API server does. `dyn` is refused only for a plain field, since for another
+    // expression the API server may infer a type that usher cannot.
     const isRefused = type.name === 'dyn' ? dottedNameOf(parse(expression)) !== undefined : type.name !== 'bool';
     if (isRefused) return `gives ${describe(type)}, but must give bool; compare it with a value`;
     return undefined;

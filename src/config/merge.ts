@@ -101,7 +101,7 @@ function holdersOf(path: Path, merged: Fields, files: Placed[]): Holder[] {
     if (!inFile || depthOf(file.content, inFile) < depth) return [];
     return [{ directory: file.directory, locate: file.locate, path: inFile }];
   });
-  // No file holds what a flag or a program has added.
+  // Fall back on the last file for a value that no file holds, because a flag or a program added it.
   const { directory, locate } = files.at(-1)!;
   return holders.length > 0 ? holders : [{ directory, locate, path }];
 }

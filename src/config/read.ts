@@ -48,7 +48,7 @@ function emptyError(name: string): InputError {
 }
 
 class Reader {
-  /** In the order of merging. */
+  /** The files that were read, in the order in which they are merged. */
   readonly files: ConfigFile[] = [];
   /** The real paths of the files read. Each counts once, or a base that two files include would undo the first. */
   readonly #seen = new Set<string>();

@@ -39,7 +39,10 @@ export class SourceFiles {
     return [...this.#stamps.keys()];
   }
 
-  /** Compares stamps and uses no file watch, since a watch is lost when an editor saves by replacing the file. */
+  /**
+   * Whether a path has changed. It compares stamps, since a file watch is lost when an editor saves by replacing the
+   * file.
+   */
   hasChanged(): boolean {
     return [...this.#stamps].some(([path, stamp]) => stampOf(path) !== stamp);
   }

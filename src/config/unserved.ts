@@ -8,7 +8,7 @@ import { resourceName, type Kind, type Match } from '../kube/resource.js';
 type AnyMatch = Match<KubeObject>;
 
 export interface ServedResource extends Kind<KubeObject> {
-  /** Absent if they are not known. */
+  /** Its subresources, if they are known. */
   subresources?: string[];
 }
 
@@ -21,11 +21,11 @@ export interface ApiSurface {
 
 /** A match that no request can meet. */
 export interface UnservedMatch {
-  /** As kubectl names it. */
+  /** The resource, as kubectl names it. */
   resource: string;
   /** `waiting` if the whole group is absent, as before its CRDs are installed. */
   state: 'error' | 'waiting';
-  /** Why, and then the fix. */
+  /** Why no request can meet it, and then the fix. */
   message: string;
 }
 

@@ -35,7 +35,10 @@ export interface Context<T extends KubeObject = Unstructured> {
   readonly signal: AbortSignal;
   /** The time until the deadline. A rule that waits for several things can give what it knows before then. */
   readonly millisecondsLeft: number;
-  /** Whether this function runs in `enforce` mode. Unlike `Site.softenedBy`, it follows `usher override`. */
+  /**
+   * Whether this function runs in `enforce` mode, with `usher override` applied. It is for a validator that checks its
+   * own mutator's work, since other modes drop that work. The engine applies the mode to findings by itself.
+   */
   readonly isEnforcing: boolean;
   /** Whether an exception is sure to excuse such a finding, so that a rule can spare itself slow work. */
   readonly isExcused: (finding: Pick<Finding, 'field' | 'container' | 'check'>) => Promise<boolean>;

@@ -1,4 +1,4 @@
-// Takes a body that has been read to its answer. Whatever the API server can send gets a verdict.
+// Makes the answer to a request's body. Whatever the API server can send gets a verdict.
 import type { Deadline } from '../admission/deadline.js';
 import type { Decision } from '../admission/decision.js';
 import { framesOf } from '../admission/findings.js';
@@ -208,7 +208,8 @@ function countEntries({ groups, preview }: Registry, phase: Phase, request: Admi
   const isInScope = ({ bindings, settings }: Webhook): boolean =>
     matchesNamespaceSelector(settings.namespaceSelector, request) !== false &&
     bindings.some((scope) => !whyScopeSkips({ ...scope, finalizerUpdates: true }, request));
-  // Mutators change labels, so only one validating entry can tell whether the object selector of another matches.
+  // Test an entry's object selector only if both it and this call validate. Before that, a mutator may change the
+  // labels.
   const maySelect = (group: Group): boolean =>
     phase === 'mutate' || group.phase === 'mutate' || matchesObjectSelector(group.settings.objectSelector, request);
   return [...groups.filter(maySelect), ...(preview ? [preview] : [])].filter(isInScope).length;

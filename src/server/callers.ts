@@ -47,7 +47,7 @@ function socketCheck(names: string[]): (socket: TLSSocket) => boolean {
   const results = new WeakMap<TLSSocket, boolean>();
   return (socket) => {
     if (!results.has(socket)) {
-      // The name is needed too, since `authorized` is also true for a resumed session that showed no certificate.
+      // Demand a name too, since `authorized` is also true for a resumed session that showed no certificate.
       const name: unknown = socket.getPeerCertificate().subject?.CN;
       results.set(socket, socket.authorized && typeof name === 'string' && names.includes(name));
     }

@@ -7,7 +7,7 @@ const BRACKET = 0x5b;
 const BACKSLASH = 0x5c;
 const BRACE = 0x7b;
 
-/** How many values a key counts for. A new key is dear, since V8 makes a hidden class or a table for it. */
+/** How many values a key counts for. A new key is costly, since V8 makes a hidden class or a table for it. */
 const KEY_WEIGHT = 5;
 
 /** How many values a key such as `1000` counts for. V8 takes it for an index, which makes its map slow to copy. */

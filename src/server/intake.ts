@@ -4,9 +4,7 @@ import { HttpError } from './http.js';
 import { MAX_VALUES, SMALL_BODY_BYTES } from './limits.js';
 import { Outline } from './outline.js';
 
-/**
- * The room that is left beside one body of the largest size, so that a run of those does not shut out middling ones.
- */
+/** The bytes of room beyond one body of the largest size, so that a series of those does not shut out smaller ones. */
 const SPARE_BYTES = 8 * 1024 * 1024;
 
 /** How long a body that holds room may take to arrive. The API server sends the largest in well under a second. */

@@ -20,7 +20,7 @@ const CAPACITY_BYTES = 12 * 1024 * 1024;
 /** Room for a stand-in that is longer than what it replaces. */
 const MARGIN_BYTES = 256;
 
-// The depth inside the review's `request`, and inside that request's objects.
+// How deep the fields of the review's `request` are nested, and those of that request's objects.
 const REQUEST_DEPTH = 2;
 const OBJECT_DEPTH = 3;
 /** A list or map below this depth is left out whole. */
@@ -28,7 +28,7 @@ const KEPT_DEPTH = 100;
 
 const METADATA_KEY = '"metadata":';
 
-/** What starts the stand-in for the members that were left out. It is random, so that input cannot forge it. */
+/** The prefix of the string that replaces left-out members. It is random, so that input cannot forge it. */
 const GAP = `omitted-${randomUUID()}:`;
 
 /** A list or map whose end has not come yet. */

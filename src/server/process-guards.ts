@@ -33,13 +33,14 @@ export function guardProcess(options: GuardOptions): () => void {
     log.error({ stack: framesOf(error) }, 'a promise was rejected and nothing handled it');
   };
   const onException = (error: unknown, origin: NodeJS.UncaughtExceptionOrigin): void => {
-    // Other rejections go to the listener above. This is the main module of the program failing, which must end it.
+    // A rejection gets here only if the program's main module failed, which must end the process. `onRejection` gets
+    // the rest.
     if (origin === 'unhandledRejection') {
       console.error(error);
       exitProcess(1);
     }
     metrics.recordStrayException();
-    // To log that standard output cannot be written would raise the same error again.
+    // Do not log a failure of standard output, since logging it would raise the same error again.
     if (error !== outputError) log.error({ stack: framesOf(error) }, 'an error was thrown and nothing caught it');
   };
   let outputError: unknown;
@@ -75,7 +76,7 @@ function replaceExit(): void {
   // eslint-disable-next-line @typescript-eslint/unbound-method -- It is called with `process` as its receiver.
   realExit = process.exit;
   process.exit = guardedExit;
-  // This reaches `import { exit } from 'node:process'` too.
+  // Update the ES exports of `node:process`, so that `import { exit }` gets the guard too.
   syncBuiltinESMExports();
 }
 

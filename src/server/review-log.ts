@@ -6,7 +6,7 @@ import { nameOf, namespaceOf, subjectOf, type AdmissionRequest } from '../kube/r
 import { resourceName } from '../kube/resource.js';
 import { shorten } from '../base/text.js';
 
-// A line holds only so much, since one object can have thousands of findings and log pipelines drop very long lines.
+// The most findings in one log line. One object can have thousands, and log pipelines drop very long lines.
 const MAX_FINDINGS = 20;
 const MAX_MESSAGE_LENGTH = 1000;
 const MAX_PATHS = 20;

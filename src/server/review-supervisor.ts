@@ -18,7 +18,10 @@ export interface Thread {
 }
 
 interface ReviewTurn extends Turn {
-  /** Whether a rule goes on in it after a lookup. Such a turn is never cancelled, since others may share the result. */
+  /**
+   * Set if the turn resumes a rule after a lookup. Such a turn is never cancelled, since other reviews may share the
+   * result.
+   */
   readonly isResumption: boolean;
   /** The rule that has the thread. */
   call: SupervisedCall | undefined;
@@ -92,7 +95,8 @@ export class ReviewSupervisor implements Supervisor, Job {
 
   mustWait(): boolean {
     const { turns } = this.thread;
-    // A suspended call keeps the rest of its turn to itself, so that a loop after an `await` is blamed on it alone.
+    // Start no rule in a turn in which another is suspended, so that a loop after an `await` is blamed on the right
+    // one.
     if (turns.current?.job !== this || runningCall(this.thread)) return true;
     return performance.now() - turns.startedAt > SLICE_MILLISECONDS;
   }

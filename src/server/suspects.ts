@@ -35,7 +35,7 @@ export function suspectIn(frames: NodeJS.CallSite[], registry: Registry, thread:
   const inRule = handlerWithRuleIn(frames, registry);
   if (inRule) return { handler: inRule, isInRule: true };
 
-  // One script may hold several handlers. One that a review is waiting for is the likeliest.
+  // One script may hold several handlers, so prefer the handler that a review is waiting for.
   const names = new Set(frames.map((frame) => frame.getScriptNameOrSourceURL()));
   const awaited = new Set([...thread.suspended].map(({ handler }) => handler));
   const suspects = registry.handlers

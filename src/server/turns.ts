@@ -27,7 +27,7 @@ const PENALTY_MILLISECONDS = 5000;
 
 const SETTLED = Promise.resolve();
 
-/** What takes turns: a review. */
+/** A review, as far as the order of turns depends on it. */
 export interface Job {
   /** Lower for a job that came earlier. */
   readonly order: number;
@@ -44,7 +44,10 @@ export interface Turn {
   readonly start: () => void;
 }
 
-/** Light and heavy reviews are told apart, so that a flood of large objects does not hold up their namespace's others. */
+/**
+ * The key under which a slow tenant is remembered. Its light and heavy reviews have a key each, so that a flood of
+ * large objects does not hold up the small ones of the same namespace.
+ */
 function penaltyKeyOf({ tenant, bytes }: Job): string {
   return `${bytes > LIGHT_BYTES ? 'heavy' : 'light'} ${tenant}`;
 }
@@ -81,7 +84,7 @@ export class Turns {
 
   request(turn: Turn): void {
     this.#waiting.push(turn);
-    // During a turn, its end arranges for the next.
+    // Wake the queue only if no turn is running. The end of a turn starts the next by itself.
     if (!this.current) this.#wake();
   }
 
@@ -131,7 +134,7 @@ export class Turns {
     this.startedAt = now;
     this.count++;
     turn.start();
-    // A tick that is queued from a promise job runs only once no promise job is left.
+    // End the turn in a tick that is queued from a promise job. Such a tick runs only once no promise job is left.
     void SETTLED.then(this.#queueEnd);
   }
 
@@ -185,7 +188,7 @@ export class Turns {
     if (took > SLOW_TURN_MILLISECONDS) this.#penalize(job, now);
     this.#sliceUsed += took;
     if (this.#sliceUsed > SLICE_MILLISECONDS) this.#endSlice(now);
-    // Send the answers that are ready before a heavy turn, or they would wait for a second one.
+    // Serve the sockets before a heavy turn, so that the answers that are ready do not wait for it.
     else if (this.#waiting.some((turn) => turn.job.bytes > LIGHT_BYTES)) this.#wakeAfterSockets();
     else if (this.#waiting.length > 0) this.#wake();
     else this.#resetSlice();

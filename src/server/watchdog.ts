@@ -22,10 +22,13 @@ const MAX_CHARGE_MILLISECONDS = 60;
 
 // How long code may compute once the quiet ticks are over, which take 150 to 200 ms.
 const STOP_AFTER_MILLISECONDS = 400;
-/** Code that is inside Node's own library gets longer, in the hope of a moment when no state of Node's is half changed. */
+/**
+ * The same limit while the code is inside Node's own library. It is longer, so that the code can leave that first and
+ * no state of Node's is left half changed.
+ */
 const STOP_IN_NODE_AFTER_MILLISECONDS = 550;
 const END_AFTER_MILLISECONDS = 600;
-/** For a handler's code that no review waits for, such as a controller. It may be slow for a good reason. */
+/** The limit for a handler's code that no review waits for, such as a controller. It may be slow for a good reason. */
 const END_OUTSIDE_RULES_AFTER_MILLISECONDS = 10_000;
 
 /** `EX_SOFTWARE` of sysexits.h. */

@@ -11,7 +11,7 @@ const MAX_VALUES_PER_WRITTEN = 100;
 
 interface Size {
   values: number;
-  /** About the length as JSON. */
+  /** Roughly the node's length as JSON. */
   bytes: number;
 }
 
