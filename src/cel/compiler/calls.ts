@@ -12,7 +12,7 @@ import { failureOf, folded, type Code, type Run, type Scope } from './code.js';
 import { areAtOdds } from './logic.js';
 import { globalNameOf, isValueName } from './names.js';
 import { overloadsOf, type Overload } from './overloads.js';
-import { BOOL, describe, DYN, eitherOf, familyOf, mayBe, type Type } from './types.js';
+import { BOOL, describe, DYN, eitherOf, familyOf, mayBe, SERVICE_ACCOUNT, type Type } from './types.js';
 
 /** The functions whose second operand is a regular expression. */
 const TAKE_PATTERN = ['matches', '.matches', '.find', '.findAll', 'regex.extract', 'regex.extractAll', 'regex.replace'];
@@ -93,6 +93,7 @@ function withFailure(code: Code, { name, receiver, args }: Call, error: CelError
 }
 
 function resultOf(name: string, overloads: Overload[], operands: Type[]): Type {
+  if (name === 'parseServiceAccount') return SERVICE_ACCOUNT;
   const { result } = overloads[0]!;
   if (overloads.some((overload) => overload.result !== result)) return DYN;
   const joinsLists = name === '+' && operands.every((type) => type.name === 'list');

@@ -39,6 +39,10 @@ export const REQUEST = recordOf({
   userInfo: recordOf({ username: STRING, uid: STRING, groups: listOf(STRING), extra: mapOf(listOf(STRING)) }),
 });
 
+/** Kyverno's global `exceptions`, and the result of its `parseServiceAccount`. */
+export const EXCEPTIONS = recordOf({ allowedImages: DYN, allowedValues: DYN });
+export const SERVICE_ACCOUNT = recordOf({ Name: STRING, Namespace: STRING });
+
 export const AUTHORIZER: Type = { name: 'Authorizer', fields: { requestResource: { name: 'ResourceCheck' } } };
 
 export const JSON_PATCH: Type = { name: 'JSONPatch', fields: { op: STRING, path: STRING, from: STRING, value: DYN } };

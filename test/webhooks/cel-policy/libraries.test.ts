@@ -37,6 +37,14 @@ const UNSUPPORTED = [
   [validatingPolicy({ newSetting: true }), 'spec.newSetting: unknown key'],
   [validatingPolicy({ evaluation: { mode: 'JSON' } }), 'spec.evaluation.mode: is JSON'],
   [validatingPolicy({ validations: [{ expression: "http.Get('a').ok" }] }), "does not support Kyverno's http.Get()"],
+  [
+    validatingPolicy({ validations: [{ expression: "'a' in exceptions.allowedValue" }] }),
+    'did you mean "allowedValues"?',
+  ],
+  [
+    validatingPolicy({ validations: [{ expression: "parseServiceAccount(request.userInfo.username).name == 'a'" }] }),
+    'has no field name; did you mean "Name"?',
+  ],
   [{ ...validatingPolicy(), apiVersion: 'policy.kyverno.io/v1' }, 'apiVersion: usher knows no ValidatingPolicy'],
   [other('kyverno.io/v2', 'PolicyException'), 'write it under exceptions in usher.yaml'],
   [other('policies.kyverno.io/v1', 'GeneratingPolicy'), 'kind: usher does not run this kind'],
