@@ -6,13 +6,8 @@ import { matchesNamespaceSelector, matchesObjectSelector, whyScopeSkips } from '
 import type { Phase } from '../admission/binding.js';
 import type { Group, Webhook } from '../admission/groups.js';
 import type { Registry } from '../admission/registry.js';
-import {
-  answerReview,
-  parseReview,
-  TooDeepReviewError,
-  UnreadableReviewError,
-  type Review,
-} from '../admission/review.js';
+import { answerReview } from '../admission/answer.js';
+import { parseReview, TooDeepReviewError, UnreadableReviewError, type Review } from '../admission/review.js';
 import { decideUnjudged, type Entry, type Obstacle } from '../admission/unjudged.js';
 import { MAX_DEPTH } from '../base/json.js';
 import type { Log } from '../contract/context.js';

@@ -1,6 +1,7 @@
 // The server's half of the probe, which shows that the API server can reach usher. registration/probe.ts sends it.
 import type { Decision } from '../admission/decision.js';
-import { answerReview, type Review } from '../admission/review.js';
+import { answerReview } from '../admission/answer.js';
+import type { Review } from '../admission/review.js';
 import { labelOf } from '../kube/objects.js';
 
 /** The last segment of the path that the probe's webhook entry calls. */

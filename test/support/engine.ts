@@ -6,7 +6,7 @@ import { decide } from '../../src/admission/decision.js';
 import { copyJson } from '../../src/base/json.js';
 import { offlineCluster } from '../../src/admission/offline.js';
 import { withOverrides } from '../../src/admission/registry.js';
-import { answerReview } from '../../src/admission/review.js';
+import { answerReview } from '../../src/admission/answer.js';
 import { checkConfig } from '../../src/config/config.js';
 import { configure } from '../../src/config/configure.js';
 import { createFetchSource } from '../../src/outbound/client.js';
