@@ -12,6 +12,7 @@ const LONG_LIMITS = {
 // Node imports what is built as it is, which is quicker than passing it through Vite.
 const server = { deps: { external: [/\/dist\//] } };
 
+const EACH_FILE = 'test/support/each-file.ts';
 const OWN_FOLDERS = ['test/e2e/**', 'test/node/**', 'test/package/**', 'test/release/**'];
 const PROCESS_TESTS = 'test/**/*.process.test.ts';
 
@@ -21,7 +22,9 @@ const suites = [
     name: 'unit',
     include: ['test/**/*.test.ts'],
     exclude: [...OWN_FOLDERS, PROCESS_TESTS],
-    setupFiles: ['test/support/no-processes.ts'],
+    setupFiles: [EACH_FILE, 'test/support/no-processes.ts'],
+    // These files share processes, since loading usher anew takes longer than most of them do.
+    isolate: false,
     ...SHORT_LIMITS,
   },
   { name: 'process', include: [PROCESS_TESTS], exclude: OWN_FOLDERS, server, ...SHORT_LIMITS },
@@ -35,4 +38,6 @@ const suites = [
 // At least three files run at once, even on two cores, since a test often waits for a timer or for another process.
 const maxWorkers = Math.max(3, availableParallelism() - 1);
 
-export default defineConfig({ test: { maxWorkers, projects: suites.map((test) => ({ test })) } });
+const projects = suites.map((suite) => ({ test: { setupFiles: [EACH_FILE], ...suite } }));
+
+export default defineConfig({ test: { maxWorkers, projects } });

@@ -16,7 +16,7 @@ const handlers = {
   'delete-confirmation': {},
   'replica-count': { timeoutSeconds: 3 },
 };
-const exceptions = [{ handler: 'image-prefix', groups: ['ops'], names: ['a*'], reason: 'old', expires: '2027-01-01' }];
+const exceptions = [{ handler: 'image-prefix', groups: ['ops'], names: ['a*'], reason: 'old', expires: '2999-01-01' }];
 
 const junk = fc.constantFrom(
   undefined,

@@ -6,20 +6,15 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { connect } from 'node:tls';
-import { afterAll } from 'vitest';
 import { serve as embed } from '../../src/embed.js';
 import { createStandaloneCredentials } from '../../src/registration/certificates.js';
+import { afterFile } from './clean-ups.js';
 import { reviewOf } from './requests.js';
+
+export { afterFile };
 
 export const ROOT = join(import.meta.dirname, '../..');
 export const USHER = join(ROOT, 'dist/src/cli/main.js');
-
-const cleanUps = [];
-/** Runs when the test file is done, last registered first. */
-export const afterFile = (cleanUp) => cleanUps.push(cleanUp);
-afterAll(async () => {
-  for (const cleanUp of cleanUps.splice(0).reverse()) await cleanUp();
-});
 
 /** A temporary folder with these files. A value that is not text is written as JSON, which is YAML too. */
 export function folderWith(files = {}) {

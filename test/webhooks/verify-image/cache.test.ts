@@ -9,11 +9,11 @@ import {
   creating,
   holdBack,
   imagesIn,
+  keyFileOf,
   registryForTest,
   skipSeconds,
-  STRANGER_KEY,
+  stranger,
   trusted,
-  TRUSTED_KEY,
   worldWith,
 } from './world.js';
 
@@ -41,8 +41,8 @@ describe('a verified digest', () => {
 
   test('counts for no other repository and no other rule', async () => {
     const rulesFor = (host) => [
-      { images: [`${host}/shop/*:v1`], keys: [TRUSTED_KEY] },
-      { images: [`${host}/shop/*:v2`], keys: [STRANGER_KEY] },
+      { images: [`${host}/shop/*:v1`], keys: [keyFileOf(trusted)] },
+      { images: [`${host}/shop/*:v2`], keys: [keyFileOf(stranger)] },
     ];
     const { engine, signed } = await worldWith({ options: (host) => ({ rules: rulesFor(host) }) });
     const { pinned } = signed();
@@ -54,7 +54,7 @@ describe('a verified digest', () => {
 
   test('is held to its conditions again, and read anew once it fails them', async () => {
     const conditions = [{ expression: 'now < timestamp(statement.predicate.until)', message: 'too old' }];
-    const attestations = [{ predicateType: 'https://example.com/scan', keys: [TRUSTED_KEY], conditions }];
+    const attestations = [{ predicateType: 'https://example.com/scan', keys: [keyFileOf(trusted)], conditions }];
     const { engine, registry } = await worldWith({
       options: (host) => ({ rules: [{ images: [`${host}/*`], attestations }] }),
     });
@@ -127,7 +127,10 @@ describe('work that a review gave up on', () => {
     const registry = await registryForTest();
     const image = registry.push('shop/app');
     registry.sign(image, trusted);
-    const options = { plainHttp: [registry.host], rules: [{ images: [`${registry.host}/*`], keys: [TRUSTED_KEY] }] };
+    const options = {
+      plainHttp: [registry.host],
+      rules: [{ images: [`${registry.host}/*`], keys: [keyFileOf(trusted)] }],
+    };
     const server = await serveInProcess({ config: { version: 1, handlers: { 'verify-image': { options } } } });
     const release = holdBack(registry);
     const caller = new AbortController();
@@ -181,7 +184,7 @@ describe('one tenant', () => {
   });
 
   test('reads large attachments for one image at a time, and all tenants together for three', async () => {
-    const attestations = [{ predicateType: 'https://example.com/sbom', keys: [TRUSTED_KEY] }];
+    const attestations = [{ predicateType: 'https://example.com/sbom', keys: [keyFileOf(trusted)] }];
     const { engine, registry } = await worldWith({
       options: (host) => ({ rules: [{ images: [`${host}/*`], attestations }] }),
     });
@@ -208,7 +211,7 @@ describe('one tenant', () => {
     other.sign(image, trusted);
     const options = (host) => ({
       plainHttp: [host, other.host],
-      rules: [{ images: ['127.0.0.1:*/*'], keys: [TRUSTED_KEY] }],
+      rules: [{ images: ['127.0.0.1:*/*'], keys: [keyFileOf(trusted)] }],
     });
     const { engine, registry, host } = await worldWith({ options });
     const release = holdBack(registry);

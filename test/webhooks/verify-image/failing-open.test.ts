@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { digestOf } from '../../support/scripted-registry.js';
-import { creating, holdBack, registryForTest, stranger, TRUSTED_KEY, worldWith } from './world.js';
+import { creating, holdBack, keyFileOf, registryForTest, stranger, trusted, worldWith } from './world.js';
 
 const entry = { failurePolicy: 'Ignore' };
 const SOON = { milliseconds: 1200 };
@@ -33,7 +33,7 @@ describe('a tenant gets no image in', () => {
   test('by naming a registry that only a * covers, be it refused by the guard or down', async () => {
     const down = await registryForTest('127.0.0.2');
     down.close();
-    const options = { rules: [{ images: ['*'], keys: [TRUSTED_KEY] }] };
+    const options = { rules: [{ images: ['*'], keys: [keyFileOf(trusted)] }] };
     const { engine } = await worldWith({ entry, options, config: { outbound: { allowedHosts: ['127.0.0.2'] } } });
     const refused = await registryForTest();
     expect((await engine.admit(creating(`${down.host}/a`))).denials).toEqual([expect.stringContaining('was refused')]);
@@ -44,7 +44,7 @@ describe('a tenant gets no image in', () => {
     const slow = await registryForTest();
     const options = (host) => ({
       plainHttp: [host, slow.host],
-      rules: [{ images: ['127.0.0.1:*/*'], keys: [TRUSTED_KEY] }],
+      rules: [{ images: ['127.0.0.1:*/*'], keys: [keyFileOf(trusted)] }],
     });
     const { engine, registry } = await worldWith({ entry, options });
     holdBack(slow);

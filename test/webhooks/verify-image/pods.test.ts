@@ -4,7 +4,7 @@ import { defineHandler, kinds } from '../../../src/index.js';
 import { checkInProcess } from '../../support/check-in-process.js';
 import { podWith, requestFor } from '../../support/requests.js';
 import { allowed, denied, refusalOf, verdictOf } from '../../support/verdicts.js';
-import { creating, imagesIn, stranger, STRANGER_KEY, TRUSTED_KEY, worldWith } from './world.js';
+import { creating, imagesIn, keyFileOf, stranger, trusted, worldWith } from './world.js';
 
 const NO_DIGEST =
   'has no digest, so its tag could move; add one, or list this handler after the mutators that set images';
@@ -43,7 +43,7 @@ describe('pinning', () => {
   });
 
   test('spells out latest, so that a rule on that tag still covers the image', async () => {
-    const options = (host) => ({ rules: [{ images: [`${host}/shop/app:latest`], keys: [TRUSTED_KEY] }] });
+    const options = (host) => ({ rules: [{ images: [`${host}/shop/app:latest`], keys: [keyFileOf(trusted)] }] });
     const { engine, registry, host } = await worldWith({ options });
     const { pinned } = registry.push('shop/app', 'latest');
     expect((await engine.admit(creating(`${host}/shop/app`))).denials).toEqual([expect.stringContaining(pinned)]);
@@ -86,8 +86,8 @@ describe('a denial', () => {
 
   test('follows from any one of the rules that cover an image, which share one reading', async () => {
     const rulesFor = (host) => [
-      { images: [`${host}/shop/*`], keys: [TRUSTED_KEY] },
-      { images: [`${host}/shop/prod/*`], keys: [STRANGER_KEY] },
+      { images: [`${host}/shop/*`], keys: [keyFileOf(trusted)] },
+      { images: [`${host}/shop/prod/*`], keys: [keyFileOf(stranger)] },
     ];
     const { engine, registry, signed } = await worldWith({ options: (host) => ({ rules: rulesFor(host) }) });
     const [once, twice] = [signed('shop/prod/a'), signed('shop/prod/b')];

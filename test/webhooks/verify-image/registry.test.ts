@@ -6,7 +6,7 @@ import { verifyImage } from '../../../webhooks/verify-image/index.js';
 import { podWith } from '../../support/requests.js';
 import { digestOf } from '../../support/scripted-registry.js';
 import { allowed, denied, failed, verdictOf } from '../../support/verdicts.js';
-import { creating, imagesIn, registryForTest, stranger, trusted, TRUSTED_KEY, worldWith } from './world.js';
+import { creating, imagesIn, keyFileOf, registryForTest, stranger, trusted, worldWith } from './world.js';
 
 const LOGIN = btoa('robot:hunter2');
 const BASIC = `Basic ${LOGIN}`;
@@ -173,7 +173,7 @@ describe('names', () => {
 describe('the guard', () => {
   test("keeps a tenant's image name from an internal address that only a * covers", async () => {
     const internal = await registryForTest();
-    const options = { rules: [{ images: ['*'], keys: [TRUSTED_KEY] }] };
+    const options = { rules: [{ images: ['*'], keys: [keyFileOf(trusted)] }] };
     const { engine } = await worldWith({ options });
     const { tagged, pinned } = internal.push('a');
     for (const image of [tagged, pinned, tagged.replace('127.0.0.1', 'localhost')]) {

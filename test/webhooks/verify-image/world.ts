@@ -8,8 +8,7 @@ import { podWith, requestFor } from '../../support/requests.js';
 import { newSigner, startRegistry } from '../../support/scripted-registry.js';
 
 export const [trusted, stranger] = [newSigner(), newSigner()];
-const folder = folderWith({ 'trusted.pub': trusted.pem, 'stranger.pub': stranger.pem });
-export const [TRUSTED_KEY, STRANGER_KEY] = ['trusted.pub', 'stranger.pub'].map((name) => join(folder, name));
+export const keyFileOf = ({ pem }) => join(folderWith({ 'key.pub': pem }), 'key.pub');
 
 export async function registryForTest(address) {
   const registry = await startRegistry(address);
@@ -22,7 +21,7 @@ export async function worldWith({ options, entry, config, ...surroundings } = {}
   const registry = await registryForTest();
   const { host } = registry;
   const given = (value) => (typeof value === 'function' ? value(host) : value);
-  const rules = [{ images: [`${host}/shop/*`], keys: [TRUSTED_KEY] }];
+  const rules = [{ images: [`${host}/shop/*`], keys: [keyFileOf(trusted)] }];
   const handler = { ...given(entry), options: { plainHttp: [host], rules, ...given(options) } };
   const more = given(config);
   const objects = given(surroundings.objects);
