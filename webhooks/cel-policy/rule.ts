@@ -12,6 +12,7 @@ export function ruleOf(policy: Policy): Omit<Rule, 'match'> {
   const { selection, program, phase, action, failurePolicy, timeoutSeconds } = policy;
   const readsCaller = selection.readsCaller || program.reads.has('request.userInfo') || program.lookups.asksAuthorizer;
   return {
+    check: policy.name,
     // A delete has no object to edit.
     operations: selection.operations.filter((operation) => phase === 'validate' || operation !== 'DELETE'),
     failurePolicy: action === 'violation' ? failurePolicy : 'Ignore',

@@ -81,6 +81,16 @@ test('asks for access to Namespaces only if a policy reads them, and fails if it
   });
 });
 
+test("a failure outside its expressions has the policy's check, which an exception can name", async () => {
+  const objects = bound({ validations: ['namespaceObject != null'] });
+  const exceptions = [{ handler: 'cel-policy', checks: ['p'], namespaces: ['shop'], reason: 'moving' }];
+  const { validate } = await engineOn(objects, { lookupError: 'no answer', exceptions });
+  expect((await validate(podRequest({}, { namespace: 'bank' }))).reports).toMatchObject([
+    { check: 'p', effect: 'deny' },
+  ]);
+  expect((await validate(podRequest())).allowed).toBe(true);
+});
+
 test.each([
   '{"a": 1}[object.data.key] == 1',
   'ip(object.data.key) == ip("::1")',
