@@ -1,5 +1,5 @@
 // Pepr's `fetch`, through usher's outbound guard.
-import { FetchError, type FetchResponse as Answer } from '../../contract/fetch.js';
+import { FetchError, type Fetch, type FetchResponse as Answer } from '../../contract/fetch.js';
 import { LookupError } from '../../contract/cluster.js';
 import { STATUS_CODES } from 'node:http';
 import { failureWithoutAnswer, inTurn, replicaOf, untraced, type FetchResponse } from '../calls.js';
@@ -17,8 +17,14 @@ const NOT_SENT =
 function isKeptBack({ method, url }: Request, scope: Scope): boolean {
   if (READING_METHODS.includes(method)) return false;
   if (method === 'POST' && scope.link.readOnlyUrls.some((start) => url.startsWith(start))) return false;
-  // Where files stand in for the cluster, the guard refuses every request, and says that the verdict is unknown.
-  return scope === untraced || (isDryRun(scope) && !scope.review?.cluster.offline);
+  return scope === untraced || isDryRun(scope);
+}
+
+/** Throws as every request does in a command without `--online`, so that the verdict is unknown. It sends nothing. */
+async function throwIfOffline({ requestDetached }: Fetch, url: string): Promise<void> {
+  await requestDetached(url, { signal: AbortSignal.abort() }).catch((error: unknown) => {
+    if (error instanceof LookupError) throw error;
+  });
 }
 
 /** Gives the answer with its body parsed. As in Pepr, a request that fails gives `ok: false` and does not throw. */
@@ -30,6 +36,7 @@ export async function fetch<T>(url: string | URL | Request, init: RequestInit = 
     // Node's Request takes every form of headers and body that a module may pass.
     const request = new Request(url, { method: init.method, headers: init.headers, body: init.body, duplex: 'half' });
     if (isKeptBack(request, scope)) {
+      if (!scope.link.replica) await inTurn(scope, throwIfOffline(guarded, request.url));
       log.info({ method: request.method, host: new URL(request.url).host, reason: NOT_SENT }, 'would fetch');
       return failureWithoutAnswer(new Error(NOT_SENT)) as FetchResponse<T>;
     }
