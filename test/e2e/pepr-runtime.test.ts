@@ -49,6 +49,20 @@ main.When(a.ConfigMap).IsCreated().WithLabel('script').Validate(async (request) 
 main.When(a.Secret).IsCreated().Validate((request) => request.Deny('stored: ' + main.Store.getItem('old/key')));
 main.Store.onReady(() => main.OnSchedule({ name: 'often', every: 0.005, unit: 'minutes', run: () => say('tick') }));
 
+main.When(a.ConfigMap).IsCreated().WithLabel('scheduled').Watch(({ metadata: { name } }) =>
+  main.OnSchedule({ name, every: 0.005, unit: 'minutes', completions: 1, run: () => say('ran ' + name) }));
+
+// Writes with the clock a minute ahead, as after a pause that no timer has noticed yet.
+main.When(a.ConfigMap).IsUpdated().WithLabel('paused').Watch(({ metadata: { name } }) => {
+  const later = performance.now() + 60_000;
+  performance.now = () => later;
+  const writing = name === 'store'
+    ? main.Store.setItemAndWait('paused', 'yes')
+    : K8s(a.ConfigMap).Apply({ metadata: { name: 'paused', namespace: 'shop' } });
+  delete performance.now;
+  return writing.then(() => 'written', (failure) => failure.statusText ?? failure).then((how) => say(name + ': ' + how));
+});
+
 // The entry in usher.yaml wins over this.
 const alwaysIgnore = { namespaces: ['shop'] };
 const rbac = [{ apiGroups: [''], resources: ['configmaps'], verbs: ['create', 'patch'] }];
@@ -227,6 +241,11 @@ test('what a watch only tried during an override, and a Finalize that waited, ar
   expect(await read('copy-of-late')).toBeDefined();
 });
 
+test('a schedule that a watch adds runs', async () => {
+  await create('nightly', 'scheduled');
+  await expect.poll(saidBy(leader), { timeout: 30_000 }).toContain('ran nightly');
+});
+
 test('watches and schedules run on the leader alone, and move with the Lease', async () => {
   await expect.poll(saidBy(leader)).toContain('tick');
   expect(saidBy(follower)()).toEqual([]);
@@ -244,4 +263,20 @@ test('a Finalize that an outage of the API server cuts short runs again', async 
   await cluster.restartApiServer(() => expect.poll(hasFailed).toBe(true));
   await expect.poll(() => read('outage'), { timeout: 40_000 }).toBeUndefined();
   expect(await read('cleaned-up')).toBeDefined();
+});
+
+test.each([
+  ['store', 'Key paused was not stored: this replica no longer leads'],
+  ['client', 'this replica no longer leads, so it may not write'],
+])('the %s makes no write once the Lease has run out, even before its timer has fired', async (name, refusal) => {
+  await create(name, 'paused');
+  // A change is an update only to a leader that has listed the object.
+  let step = 0;
+  const outcome = async () => {
+    const said = saidBy(follower)().find((line) => line.startsWith(`${name}: `));
+    if (!said) await writes.patch(kinds.ConfigMap, key(name), { data: { step: String(++step) } });
+    return said;
+  };
+  await expect.poll(outcome, { timeout: 40_000, interval: 1000 }).toBe(`${name}: ${refusal}`);
+  expect([await read('paused'), (await stored())['main-v2-paused']]).toEqual([undefined, undefined]);
 });

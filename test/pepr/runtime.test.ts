@@ -161,6 +161,8 @@ test.each([
   ['function f({ When, Store: s }) { s.clear(); }', ['store']],
   ['setTimeout(() => shop.OnSchedule(nightly))', ['schedule']],
   ['Log.info("Store is closed"); cache.clear()', []],
+  ['function f() { Store.clear(); }', []],
+  ['var size = 0, Store = new Map(); reset(), Store.clear();', []],
 ])('the code %s needs the Stores %j', (code, purposes) => {
   expect(storesMentionedIn(code)).toEqual(purposes);
 });

@@ -50,7 +50,9 @@ export const MODULE_OPTIONS: JsonSchema = {
 export function storesMentionedIn(code: string): Purpose[] {
   const purposes: Purpose[] = [];
   const namesMethod = /\b(?:[gs]etItem|removeItem|clear|subscribe|onReady)/.test(code);
-  if (namesMethod && /[.{,]\s*Store\b|\[["'`]Store["'`]\]/.test(code)) purposes.push('store');
+  // Only a property counts, since a variable of that name need not be Pepr's.
+  const namesStore = /\.Store\b|[{,]\s*Store\s*[,:}]|\[["'`]Store["'`]\]/.test(code);
+  if (namesMethod && namesStore) purposes.push('store');
   if (/\b(?:OnSchedule|ScheduleStore)\b/.test(code)) purposes.push('schedule');
   return purposes;
 }
@@ -128,12 +130,12 @@ export class CapabilityRuntime {
     checkSchedule(schedule);
     const scope = currentScope();
     const replica = scope?.link.replica;
-    // An action runs on one replica alone, which need not be the next leader.
-    if (replica && (scope.review || scope.reconcile)) {
-      replica.log.warn({ schedule: schedule.name }, 'a schedule that an action adds never runs, as in Pepr');
+    // A review reaches one replica, which need not lead. A watch runs on the leader, and again on the next.
+    if (replica && scope.review) {
+      replica.log.warn({ schedule: schedule.name }, 'a schedule that Mutate or Validate adds never runs, as in Pepr');
       return;
     }
-    // A subscriber of the Store may add its schedule at each change.
+    // A watch or a subscriber of the Store may add its schedule at each change.
     if (this.#isSetUp && this.#schedules.some(({ name }) => name === schedule.name)) return;
     this.#schedules.push({ ...schedule });
   }
