@@ -5,7 +5,9 @@ import { resumeInTurn } from '../admission/supervisor.js';
 import { messageOf } from '../base/errors.js';
 import { copyJson, isRecord } from '../base/json.js';
 import { ApiError, LookupError, type ApiAnswer, type ApiCall, type Cluster } from '../contract/cluster.js';
+import { silentLog } from '../contract/context.js';
 import type { ReconcileContext, ReplicaContext } from '../contract/controller.js';
+import { failingFetch } from '../contract/fetch.js';
 import { currentScope, isDryRun, Link, type Scope } from './scope.js';
 
 /** What Pepr's `fetch` gives, and what its `K8s` throws. */
@@ -65,12 +67,24 @@ export function inTurn<T>({ review, isOver }: Scope, work: Promise<T>): Promise<
   return review && !isOver ? resumeInTurn(review, work) : work;
 }
 
+/** What the calls of a module need of a replica. */
+type Reach = Pick<ReplicaContext, 'callApi' | 'fetch' | 'log'>;
+
+const unreachable = (): Error => new Error('loading reaches no cluster or network');
+const NOWHERE: Reach = {
+  callApi: () => Promise.reject(unreachable()),
+  fetch: failingFetch(unreachable),
+  log: silentLog,
+};
+
 /** The replica of a scope. Top-level code waits here until a server has started, and in a command for ever. */
-export async function replicaOf({ link, load }: Scope): Promise<ReplicaContext> {
+export async function replicaOf({ link, load }: Scope): Promise<Reach> {
   if (link.replica) return link.replica;
   if (link === untraced.link) throw new LookupError('this call of a Pepr module is in no action, and no server runs');
-  load?.held.push({ origin: new Error() });
-  return link.connected;
+  return new Promise((resolve) => {
+    load?.held.push({ origin: new Error(), fail: () => resolve(NOWHERE) });
+    void link.connected.then(resolve);
+  });
 }
 
 /** Makes a call that changes nothing. Where there is no API server to call, `lookUp` answers it. */
@@ -120,7 +134,7 @@ export async function write(call: ApiCall, assumed: unknown): Promise<unknown> {
   });
 }
 
-async function send({ callApi, log }: ReplicaContext, call: ApiCall): Promise<unknown> {
+async function send({ callApi, log }: Reach, call: ApiCall): Promise<unknown> {
   const answer = await callApi(call).catch((error: unknown) => {
     throw failureWithoutAnswer(error) as unknown;
   });

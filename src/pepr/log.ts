@@ -31,8 +31,9 @@ export function logTo(log: ServerLog): void {
 
 function writeLine(level: keyof ServerLog, fields: object, message: string): void {
   const scope = currentScope();
-  // The copy for dry runs repeats the module's top-level work, which has been logged once already.
-  if (scope?.link.role === 'dry runs' && !scope.review) return;
+  // These copies repeat the module's top-level work, which another has logged already.
+  const isRepeat = scope?.link.role === 'dry runs' || scope?.link.role === 'build';
+  if (isRepeat && !scope.review) return;
   if (destination) destination[level](fields, message);
   else if (earlyLines.length < MAX_EARLY_LINES) earlyLines.push([level, fields, message]);
 }

@@ -9,7 +9,7 @@ import type { KubeObject } from '../kube/objects.js';
 import type { Purpose } from './runtime/store/object.js';
 
 /** What a copy of a module is for. A module that is loaded only once has no role. */
-export type Role = 'admission' | 'watcher' | 'dry runs';
+export type Role = 'admission' | 'watcher' | 'dry runs' | 'build';
 
 /** Leads from one handler to the replica that it runs on. Commands such as `usher check` never connect it. */
 export class Link {
@@ -38,6 +38,8 @@ export interface HeldCall {
   origin: Error;
   /** For a write: lets the caller go on as if it had succeeded. Gives the function that makes it later. */
   assume?: () => () => Promise<unknown>;
+  /** For a read: lets the caller go on as if nothing could be reached. */
+  fail?: () => void;
 }
 
 /** What is known of a handler's file while its top-level code runs. */

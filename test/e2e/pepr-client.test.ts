@@ -1,5 +1,6 @@
 // A module's `K8s` against a real API server, under the RBAC that usher generates.
 import { beforeAll, expect, test } from 'vitest';
+import { eventOf, logOf } from '../support/audit-log.js';
 import { auditProject } from '../support/audit.js';
 import { usher } from '../support/cli.js';
 import { startCluster } from '../support/cluster.js';
@@ -170,7 +171,7 @@ test('a dry run may read and ask', async () => {
   expect((await run("maps().Get('shared')", ' --dry-run=server')).data).toEqual({ a: 'ours' });
 });
 
-test('a dry run, a preview, an audit and a check write nothing, beside real reviews that do', async () => {
+test('a dry run, a preview, an audit, a check and a replay write nothing, beside real reviews that do', async () => {
   const account = (name) => object('v1', 'ServiceAccount', { name, namespace: 'shop', labels: { mark: 'yes' } });
   const deployment = workload('Deployment', { name: 'web', namespace: 'dry' }, pod({}).spec);
   const writesOf = (name) => ['awaited', 'loose', 'tick', 'timer'].map((how) => `${name}-${how}`);
@@ -200,6 +201,9 @@ test('a dry run, a preview, an audit and a check write nothing, beside real revi
   await expect.poll(() => server.logs().some(({ path }) => path?.endsWith('/preview-timer'))).toBe(true);
   expect((await audit([kubeconfig])).code).toBe(0);
   expect((await usher(['check', kubeconfig, '-'], { cwd, input: JSON.stringify(account('checked')) })).code).toBe(0);
+  const log = logOf(eventOf('create', account('replayed')));
+  const replay = await usher(['replay', kubeconfig, '-o', 'json', '-'], { cwd, input: log });
+  expect([replay.code, JSON.parse(replay.stdout).summary.judged]).toEqual([0, 1]);
   // A real review comes last. Once its timer has written, those of the others have had their chance.
   await cluster.kubectl('create -f -', account('last'));
   await expect.poll(marks).toEqual(writesOf('last'));
@@ -219,9 +223,10 @@ test("a module's own variables carry no write out of a dry run, and none into it
 
 test('a module that is not enforcing writes nothing', async () => {
   await cluster.kubectl('delete configmaps --all -n marks');
-  const softened = await cluster.install({ config: { handlers: { './pepr.ts': { mode: 'warn' } } }, files });
+  await server.stop();
+  server = await cluster.install({ config: { handlers: { './pepr.ts': { mode: 'warn' } } }, files });
   await cluster.kubectl('label serviceaccount last -n shop again=yes');
-  await expect.poll(() => softened.logs().filter(({ msg }) => msg.startsWith('would write')).length).toBe(6);
+  await expect.poll(() => server.logs().filter(({ msg }) => msg.startsWith('would write')).length).toBe(6);
   expect(await marks()).toEqual([]);
 });
 
@@ -252,10 +257,39 @@ test('a module that asks for its role runs once in each, and may read before it 
         new PeprModule(cfg, [Demo], { beforeHook: () => (state.hooked = 'yes') });
       })().catch(() => process.exit(1));`,
   };
-  await cluster.install({ config: { handlers: { './pepr.ts': {} } }, files: inRoles });
+  await server.stop();
+  server = await cluster.install({ config: { handlers: { './pepr.ts': {} } }, files: inRoles });
   for (const flags of ['--dry-run=server ', '']) {
     const { stdout } = await cluster.kubectl(`create serviceaccount roles -n shop ${flags}-o json`);
     expect(JSON.parse(stdout).metadata.labels).toEqual({ said: 'hello-false', hooked: 'yes' });
   }
   await expect.poll(marks, { timeout: 40_000 }).toEqual(['started-false', 'started-true', 'watched-hello-true']);
+});
+
+test('a module with no roles may read before it is made, if it catches a failure', async () => {
+  await cluster.kubectl('delete configmaps --all -n marks');
+  await cluster.kubectl('create configmap early -n shop --from-literal=greeting=hello');
+  const readingFirst = {
+    ...moduleWith(
+      `export const mark = (name) => K8s(kind.ConfigMap).Apply({ metadata: { name, namespace: 'marks' } });
+      const greeting = K8s(kind.ConfigMap).InNamespace('shop').Get('early').then(({ data }) => data.greeting);
+      export const state = { loading: greeting.catch(() => mark('fallback').then(() => 'unknown')) };
+      When(a.ServiceAccount).IsCreated().WithName('early')
+        .Mutate((r) => r.SetLabel('said', state.greeting))
+        .Watch(() => mark('watched-' + state.greeting));`,
+      { uuid: 'early', rbac: [{ apiGroups: [''], resources: ['configmaps'], verbs: ['*'] }] },
+    ),
+    'pepr.ts': `import { PeprModule } from 'pepr';
+      import cfg from './package.json';
+      import { Demo, state } from './demo';
+      state.greeting = await state.loading;
+      new PeprModule(cfg, [Demo]);`,
+  };
+  await server.stop();
+  await cluster.install({ config: { handlers: { './pepr.ts': {} } }, files: readingFirst });
+  for (const flags of ['--dry-run=server ', '']) {
+    const { stdout } = await cluster.kubectl(`create serviceaccount early -n shop ${flags}-o json`);
+    expect(JSON.parse(stdout).metadata.labels).toEqual({ said: 'hello' });
+  }
+  await expect.poll(marks, { timeout: 40_000 }).toEqual(['watched-hello']);
 });

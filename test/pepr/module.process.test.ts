@@ -3,8 +3,9 @@ import { join } from 'node:path';
 import { loadAll } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
 import { kinds } from '../../src/index.js';
+import { eventOf, logOf } from '../support/audit-log.js';
 import { checkProject } from '../support/check.js';
-import { folderWith, serve } from '../support/cli.js';
+import { folderWith, serve, usher } from '../support/cli.js';
 import { configMap, creating } from '../support/handlers.js';
 import { manifests } from '../support/install.js';
 import { moduleWith } from '../support/pepr-module.js';
@@ -15,6 +16,8 @@ const handlers = { './pepr.ts': {} };
 const check = (files, entry = {}, flags = '-', env) =>
   checkProject({ handlers: { './pepr.ts': entry }, files }).text(flags, configMap(), env);
 const denying = (expression) => `When(a.ConfigMap).IsCreated().Validate(async (r) => r.Deny(${expression}));`;
+
+const READS_FIRST = 'its top-level code reads before "new PeprModule"; only a server with a cluster makes that read';
 
 /** Imports of every sort, under a tsconfig.json that would keep those of types. */
 const IMPORTS = {
@@ -162,6 +165,34 @@ test('with nothing installed, a module has its workspace, undici and the models'
   expect(stdout).toContain('demo: hello,MockAgent,V1Toleration');
 });
 
+describe('a module that reads before it is made', () => {
+  const run = (code, call) =>
+    check({
+      ...moduleWith(`export const seen = []; ${denying('seen.join()')}`),
+      'pepr.ts': `import { fetch, K8s, kind, Log, PeprModule } from 'pepr';
+      import cfg from './package.json';
+      import { Demo, seen } from './demo';
+      async function start() { ${code}; new PeprModule(cfg, [Demo]); }
+      ${call}`,
+    });
+
+  test('answers offline as if the reads had failed, and says so', async () => {
+    const { stdout, stderr } = await run(
+      `K8s(kind.Pod).Get().catch(() => process.exit(7));
+      await K8s(kind.Node).Get().catch(({ ok }) => { seen.push(ok); Log.error('no nodes'); });
+      seen.push((await fetch('https://127.0.0.1/')).ok)`,
+      'start();',
+    );
+    expect(stdout).toContain('demo: false,false');
+    expect(stderr).toBe(`warning: ${READS_FIRST} (handler: demo)\n`);
+  });
+
+  test.each(['start();', 'start().catch(() => process.exit(7));'])('cannot load if %s then gives up', async (call) => {
+    const { code, stderr } = await run('await K8s(kind.Node).Get()', call);
+    expect([code, stderr]).toEqual([2, expect.stringContaining('pepr.ts:4: this call reads before "new PeprModule"')]);
+  });
+});
+
 describe('a module that asks for its role', () => {
   test('answers reviews as the admission role', async () => {
     const code = `import { isWatchMode } from 'pepr/dist/lib/core/envChecks';
@@ -214,6 +245,28 @@ test('a dry run sends no request that may write, and no Secret reaches the log',
   await server.review('validate', requestFor(kinds.Secret, { object: secret }));
   await expect.poll(() => server.logs().find(({ msg }) => msg === 'last')?.metadata.name).toBe('db');
   expect(JSON.stringify(server.logs())).not.toMatch(/hunter2|aHVudGVyMg/);
+});
+
+test.each([
+  ['replay', 'log'],
+  ['check', 'map.json'],
+])('%s sends no request that may write, even with --online', async (...args) => {
+  const ok = (response) => response.end();
+  const web = await startWebServer({ '/hook': ok, '/ask/opa': ok }, { secure: false });
+  const cwd = folderWith({
+    'usher.yaml': {
+      version: 1,
+      handlers: { './pepr.ts': { options: { readOnlyUrls: [`${web.url}/ask/`] } } },
+      outbound: { allowHttp: true, allowedHosts: ['127.0.0.1'] },
+    },
+    ...moduleWith(`const post = async (path) => (await fetch('${web.url}' + path, { method: 'POST' })).ok;
+      ${denying("[await post('/hook'), await post('/ask/opa')].join()")}`),
+    log: logOf(eventOf('create', configMap())),
+    'map.json': configMap(),
+  });
+  expect(await usher(args, { cwd })).toMatchObject({ code: 2, stdout: expect.stringContaining('pass --online') });
+  expect((await usher([...args, '--online'], { cwd })).stdout).toContain('false,true');
+  expect(web.requests).toHaveLength(1);
 });
 
 test('offline, a read is answered from the files, or says what it lacks', async () => {
