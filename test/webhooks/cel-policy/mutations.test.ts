@@ -109,6 +109,12 @@ describe.each([
     expect(object.spec.containers[0].env.filter(({ value }) => value === 'a')).toHaveLength(env.length);
   });
 
+  test('a merge into a far longer list ends at the budget', async () => {
+    const finalizers = Array.from({ length: 60_000 }, (_, index) => `f${index}`);
+    const denied = await mutate("Object{metadata: Object.metadata{finalizers: ['a']}}", podRequest({}, { finalizers }));
+    expect(errorOf(denied)).toContain('actual cost limit exceeded');
+  });
+
   test.each([
     "[JSONPatch{op: 'remove', path: '/a/' + object.data.key}]",
     "[JSONPatch{op: object.data.key, path: '/a'}]",

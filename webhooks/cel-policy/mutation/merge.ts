@@ -1,4 +1,5 @@
 // Merges an apply configuration into an object. It follows Kubernetes' structured-merge-diff.
+import { spend } from '../../../src/cel/budget.js';
 import { CelError } from '../../../src/cel/errors.js';
 import { isRecord, own, sameJson, setOwn, type ValueSchema } from '../../../src/sdk.js';
 import { newMisfitIn, schemaUnder } from './misfits.js';
@@ -6,13 +7,16 @@ import { describePath, type Path } from './path.js';
 
 type JsonMap = Record<string, unknown>;
 
+/** Merging one item of a list, with its checks and defaults, takes about as long as this many steps of CEL. */
+const STEPS_PER_ITEM = 20;
+
 /** How many atomic values an error names. */
 const MAX_NAMED_ATOMICS = 10;
 
 /**
  * A new object with `patch` merged in. It shares what did not change with `object`, which is left as it is. A strict
  * merge refuses atomic values, and two items with one key. A lenient one replaces an atomic value, and takes the
- * last item of a key.
+ * last item of a key. Call it inside `budget.run`, since a tenant chooses how long the lists are.
  */
 export function applyConfiguration(object: JsonMap, patch: JsonMap, schema: ValueSchema, isStrict: boolean): JsonMap {
   const misfit = newMisfitIn(patch, object, { schema, allowsNull: false });
@@ -92,6 +96,7 @@ function keepsEveryItem(current: unknown[], patch: unknown[]): boolean {
  * patch that already exists, or else last. If the object repeats a key that the patch has, the last item stands for all.
  */
 function mergeList(current: unknown[], patch: unknown[], schema: ValueSchema, place: Place): unknown[] {
+  spend(Math.max(current.length, patch.length) * STEPS_PER_ITEM);
   const itemSchema = schema.items?.() ?? UNKNOWN;
   const identify = identifier(schema.keys, itemSchema);
   const currentIds = current.map(identify);
