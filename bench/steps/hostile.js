@@ -27,12 +27,40 @@ const BINDING = {
   spec: { policyName: 'distinct', validationActions: ['Deny'] },
 };
 
+/** The mutating policies select by this label, so that the other inputs do not stop at them. */
+const TO_MUTATE = { mutated: 'yes' };
+const matchConstraints = { ...POLICY.spec.matchConstraints, objectSelector: { matchLabels: TO_MUTATE } };
+const MERGE =
+  'Object{spec: Object.spec{containers: object.spec.containers.map(c, Object.spec.containers{name: c.name, tty: true})}}';
+const PATCH =
+  "object.spec.containers.transformList(i, c, JSONPatch{op: 'add', path: '/spec/containers/%d/stdin'.format([i]), value: true})";
+const MUTATING_POLICIES = [
+  {
+    ...POLICY,
+    kind: 'MutatingAdmissionPolicy',
+    spec: {
+      matchConstraints,
+      reinvocationPolicy: 'IfNeeded',
+      mutations: [{ patchType: 'ApplyConfiguration', applyConfiguration: { expression: MERGE } }],
+    },
+  },
+  { ...BINDING, kind: 'MutatingAdmissionPolicyBinding', spec: { policyName: POLICY.metadata.name } },
+  {
+    apiVersion: 'policies.kyverno.io/v1',
+    kind: 'MutatingPolicy',
+    metadata: { name: 'patch' },
+    spec: { matchConstraints, mutations: [{ patchType: 'JSONPatch', jsonPatch: { expression: PATCH } }] },
+  },
+];
+
 function reviewOf(object, rest = {}) {
   const review = podReview();
   return Buffer.from(JSON.stringify({ ...review, request: { ...review.request, object, ...rest } }));
 }
 
-const containers = (count) => podWithSpec({ containers: times(count, (index) => ({ name: `c${index}` })) });
+const containers = (count, metadata) =>
+  podWithSpec({ containers: times(count, (index) => ({ name: `c${index}` })) }, metadata);
+const toMutate = (count) => reviewOf(containers(count, { labels: TO_MUTATE }));
 const labels = (count) => podWithSpec({}, { labels: Object.fromEntries(times(count, (index) => [`k${index}`, ''])) });
 const misbehaving = (who, act) =>
   reviewOf(
@@ -50,6 +78,8 @@ const attacks = () => [
   ['50 Pods with 20,000 violations', ['validate'], reviewOf(withCapabilities(20_000)), 50, isDenied],
   ['a name of 1 MiB in each finding', ['validate'], reviewOf(withCapabilities(1e5, 'a'.repeat(2 ** 20))), 1, isDenied],
   ['20 Pods that use up a CEL budget', ['validate'], reviewOf(containers(1000)), 20, isDenied],
+  ['20 Pods with 2,000 containers for mutating policies', ['mutate'], toMutate(2000), 20, isVerdict],
+  ['at the limit: containers for mutating policies', ['mutate'], toMutate(165_000), 1, isDenied],
   ['at the limit: containers', ['mutate', 'validate'], reviewOf(containers(165_000)), 1, isVerdict],
   ['at the limit: keys', ['mutate', 'validate'], reviewOf(labels(245_000)), 1, isVerdict],
   [
@@ -69,7 +99,10 @@ const attacks = () => [
 export default () =>
   withLab(async (lab) => {
     lab.write('broken.js', readFileSync(join(ROOT, 'test/fixtures/broken-handlers.js'), 'utf8'));
-    lab.write('policy.yaml', [POLICY, BINDING].map((object) => JSON.stringify(object)).join('\n---\n'));
+    lab.write(
+      'policy.yaml',
+      [POLICY, BINDING, ...MUTATING_POLICIES].map((object) => JSON.stringify(object)).join('\n---\n'),
+    );
     const handlers = {
       ...POLICIES,
       'cpu-request-reduce': {},
