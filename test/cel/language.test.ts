@@ -10,7 +10,7 @@ import { MISTAKES, VARIABLES } from '../fixtures/cel/mistakes.js';
 import { bound, engineOn, podRequest } from '../support/cel-engine.js';
 import { kyvernoPolicyOf, named } from '../support/cel-policies.js';
 
-const globals = ['object', 'request'];
+const globals = ['object', 'namespaceObject', 'request'];
 const OBJECT = { a: 1, 'b-c': 2, list: [1, 2], many: Array.from({ length: 2000 }, (_, index) => index) };
 const KYVERNO = { dialect: 'kyverno' };
 const MUTATION = { structs: true };

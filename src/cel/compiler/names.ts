@@ -4,12 +4,13 @@ import { CompileError } from '../errors.js';
 import type { Name, Node } from '../syntax/tree.js';
 import { Opaque } from '../values.js';
 import { constant, type Code, type Run, type Scope } from './code.js';
-import { AUTHORIZER, DYN, EXCEPTIONS, mapOf, REQUEST, type Type } from './types.js';
+import { AUTHORIZER, DYN, EXCEPTIONS, mapOf, NAMESPACE, REQUEST, type Type } from './types.js';
 
 const TYPES = 'bool bytes double int list map null_type optional_type string type uint'.split(' ');
 
 const GLOBAL_TYPES = new Map([
   ['request', REQUEST],
+  ['namespaceObject', NAMESPACE],
   ['authorizer', AUTHORIZER],
   ['exceptions', EXCEPTIONS],
 ]);

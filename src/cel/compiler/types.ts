@@ -23,7 +23,7 @@ const recordOf = (fields: Record<string, Type>): Type => ({ name: 'map', fields 
 const KIND = recordOf({ group: STRING, version: STRING, kind: STRING });
 const RESOURCE = recordOf({ group: STRING, version: STRING, resource: STRING });
 
-/** The only global whose fields Kubernetes checks. */
+/** The global `request`. Kubernetes checks its fields and those of `namespaceObject`, and no others. */
 export const REQUEST = recordOf({
   dryRun: BOOL,
   kind: KIND,
@@ -37,6 +37,26 @@ export const REQUEST = recordOf({
   resource: RESOURCE,
   subResource: STRING,
   userInfo: recordOf({ username: STRING, uid: STRING, groups: listOf(STRING), extra: mapOf(listOf(STRING)) }),
+});
+
+/** The global `namespaceObject`, with the fields that Kubernetes shows to a policy. */
+export const NAMESPACE = recordOf({
+  metadata: recordOf({
+    annotations: DYN,
+    creationTimestamp: DYN,
+    deletionGracePeriodSeconds: DYN,
+    deletionTimestamp: DYN,
+    finalizers: DYN,
+    generateName: DYN,
+    generation: DYN,
+    labels: DYN,
+    name: DYN,
+    namespace: DYN,
+    resourceVersion: DYN,
+    uid: DYN,
+  }),
+  spec: recordOf({ finalizers: DYN }),
+  status: recordOf({ conditions: DYN, phase: DYN }),
 });
 
 /** Kyverno's global `exceptions`, and the result of its `parseServiceAccount`. */
