@@ -58,7 +58,8 @@ export { FetchError } from './contract/fetch.js';
 export type { Fetch, FetchOptions, FetchRequest, FetchResponse, RequestOptions } from './contract/fetch.js';
 
 // JSON values
-export { copyJson, isRecord, own, recordOf, setOwn } from './base/json.js';
+export { isRecord, own, recordOf, setOwn } from './base/json.js';
+export { copyJson } from './base/json-copy.js';
 export { sameJson } from './base/patch.js';
 export { followPointer, keysOfPointer } from './base/pointer.js';
 

@@ -1,5 +1,6 @@
 // Finds what a mutator put into an object, in a form that can be found again after others have edited the object too.
-import { isRecord, own, stringifyJson } from '../base/json.js';
+import { isRecord, own } from '../base/json.js';
+import { stringifyJson } from '../base/json-text.js';
 import { getOrCreate } from '../base/maps.js';
 import { keysOfPointer } from '../base/pointer.js';
 import type { MutatorChange } from './decision.js';

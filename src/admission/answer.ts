@@ -4,7 +4,7 @@ import type { Decision } from './decision.js';
 import { excerptOf, SHORTEST_LINE } from './excerpt.js';
 import { mutationsOf } from './mutations.js';
 import { REASONS } from '../contract/finding.js';
-import { stringifyJson } from '../base/json.js';
+import { stringifyJson } from '../base/json-text.js';
 import { getOrCreate } from '../base/maps.js';
 import { plural, printable, shorten } from '../base/text.js';
 import type { Review } from './review.js';

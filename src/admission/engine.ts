@@ -1,6 +1,7 @@
 // The engine: from an admission request and some rules to a decision. It does no I/O of its own, so the server and
 // the commands that call it cannot disagree.
-import { copyJson, freeze } from '../base/json.js';
+import { copyJson } from '../base/json-copy.js';
+import { freeze } from '../base/json-text.js';
 import { diff } from '../base/patch.js';
 import { LookupError } from '../contract/cluster.js';
 import { kinds } from '../kube/kinds.js';

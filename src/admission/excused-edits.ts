@@ -1,5 +1,5 @@
 // Undoes a mutator's edits to the containers and image volumes that exceptions cover.
-import { copyJson } from '../base/json.js';
+import { copyJson } from '../base/json-copy.js';
 import { sameJson } from '../base/patch.js';
 import type { Finding } from '../contract/finding.js';
 import { containersOf, type Pod, type PodSpec } from '../kube/containers.js';

@@ -1,5 +1,6 @@
 // Turns the review of a Scale or a Binding into the update of its parent that it amounts to.
-import { freeze, isRecord, own, valueAt } from '../base/json.js';
+import { isRecord, own, valueAt } from '../base/json.js';
+import { freeze } from '../base/json-text.js';
 import { LookupError, type Cluster } from '../contract/cluster.js';
 import type { Permission } from '../contract/install.js';
 import { kinds } from '../kube/kinds.js';

@@ -1,6 +1,7 @@
 // On an update, takes back the mutators' edits that the API server would refuse. An edit of a fixed field stands only
 // if it restores the stored value.
-import { isRecord, own, setOwn, stringifyJson } from '../base/json.js';
+import { isRecord, own, setOwn } from '../base/json.js';
+import { stringifyJson } from '../base/json-text.js';
 import { sameJson } from '../base/patch.js';
 import { mutabilityOf, type FieldMutability, type Mutability } from '../kube/immutable.js';
 import type { Unstructured } from '../kube/objects.js';

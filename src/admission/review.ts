@@ -1,5 +1,6 @@
 // Parses an AdmissionReview, and checks that the engine can judge it.
-import { isRecord, MAX_DEPTH, parseJsonDeferring, TooDeepError } from '../base/json.js';
+import { isRecord, MAX_DEPTH, TooDeepError } from '../base/json.js';
+import { parseJsonDeferring } from '../base/json-text.js';
 import { OPERATIONS, type AdmissionRequest } from '../kube/request.js';
 
 /** The versions of AdmissionReview that usher reads and answers. */

@@ -1,5 +1,5 @@
 // Runs one function of one rule on one request.
-import { copyJson } from '../base/json.js';
+import { copyJson } from '../base/json-copy.js';
 import { diff, type PatchOperation } from '../base/patch.js';
 import type { Finding } from '../contract/finding.js';
 import type { Unstructured } from '../kube/objects.js';

@@ -1,5 +1,6 @@
 import type { ListOptions, Lookups, Watch } from '../contract/cluster.js';
-import { freeze, valueAt, withFields } from '../base/json.js';
+import { valueAt, withFields } from '../base/json.js';
+import { freeze } from '../base/json-text.js';
 import { labelOf, type KubeObject } from '../kube/objects.js';
 
 type Selection = Pick<Watch, 'namespace' | 'name' | 'labels' | 'fields'>;

@@ -1,5 +1,6 @@
 import { FIELD_SET_KEY, shareFieldSet } from './field-sets.js';
-import { copyJson, isPlainObject, isRecord, own, type Json } from './json.js';
+import { isPlainObject, isRecord, own, type Json } from './json.js';
+import { copyJson } from './json-copy.js';
 import { pointerOf } from './pointer.js';
 
 export type PatchOperation = { op: 'add' | 'replace'; path: string; value: Json } | { op: 'remove'; path: string };

@@ -1,4 +1,5 @@
-import { isRecord, own, recordOf, setOwn, stringifyJson } from '../base/json.js';
+import { isRecord, own, recordOf, setOwn } from '../base/json.js';
+import { stringifyJson } from '../base/json-text.js';
 import { sameJson } from '../base/patch.js';
 
 /**

@@ -1,5 +1,5 @@
 import { helpOf, jsonOfReport, type Report } from '../admission/report.js';
-import { stringifyJson } from '../base/json.js';
+import { stringifyJson } from '../base/json-text.js';
 import { printableJson } from '../base/text.js';
 import type { Edit } from './edits.js';
 import { countsByHandler, describeNote, fullMessageOf, lineOfReport, summaryOf, verdictOf } from './results.js';

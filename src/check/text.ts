@@ -9,7 +9,8 @@ import {
   type Level,
 } from '../admission/report.js';
 import { painter, type Paint, type Style } from '../base/colour.js';
-import { isRecord, stringifyJson } from '../base/json.js';
+import { isRecord } from '../base/json.js';
+import { stringifyJson } from '../base/json-text.js';
 import { formatPath } from '../base/schema.js';
 import { plural, printable } from '../base/text.js';
 import type { Path } from '../base/yaml.js';

@@ -1,4 +1,4 @@
-import { stringifyJson } from '../base/json.js';
+import { stringifyJson } from '../base/json-text.js';
 import type { ObjectKey } from '../contract/cluster.js';
 import type { Log } from '../contract/context.js';
 import type { Change } from '../contract/controller.js';

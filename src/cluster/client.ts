@@ -2,7 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import { request as httpsRequest, type RequestOptions } from 'node:https';
 import { text } from 'node:stream/consumers';
 import { ApiError, LookupError, type ApiAnswer, type ApiCall } from '../contract/cluster.js';
-import { parseJson, stringifyJson } from '../base/json.js';
+import { parseJson, stringifyJson } from '../base/json-text.js';
 import type { KubeObject } from '../kube/objects.js';
 import type { Resource } from '../kube/resource.js';
 import { messageOf } from '../base/errors.js';

@@ -1,5 +1,5 @@
 import { hasStatus, NotServedError, type Cluster, type Lookups, type Watch } from '../contract/cluster.js';
-import { freeze } from '../base/json.js';
+import { freeze } from '../base/json-text.js';
 import type { KubeObject } from '../kube/objects.js';
 import { failingCluster } from '../admission/offline.js';
 import { apiVersionOf } from '../kube/resource.js';

@@ -1,7 +1,8 @@
 // Objects in clusters still have fields that were applied as `usher`, a manager that all controllers shared. This file
 // decides which controller those fields belong to, so that its next apply can remove them.
 
-import { isRecord, own, parseJson, recordOf } from '../base/json.js';
+import { isRecord, own, recordOf } from '../base/json.js';
+import { parseJson } from '../base/json-text.js';
 import { sameJson } from '../base/patch.js';
 import type { KubeObject } from '../kube/objects.js';
 import { USHER_FIELD_MANAGER } from './field-managers.js';

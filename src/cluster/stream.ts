@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline';
 import { ApiError, hasStatus, LookupError, type Watch } from '../contract/cluster.js';
 import type { Log } from '../contract/context.js';
-import { parseJson } from '../base/json.js';
+import { parseJson } from '../base/json-text.js';
 import type { KubeObject } from '../kube/objects.js';
 import { apiVersionOf, resourceName } from '../kube/resource.js';
 import { backoff, pause } from './backoff.js';

@@ -1,7 +1,7 @@
 import { OptionError, type Behaviour, type Handler } from '../contract/handler.js';
 import type { Site } from '../contract/site.js';
 import type { Rule } from '../contract/rule.js';
-import { copyJson } from '../base/json.js';
+import { copyJson } from '../base/json-copy.js';
 import type { KubeObject } from '../kube/objects.js';
 import { BEHAVIOUR_SCHEMA, INSTALL_SCHEMA, RULE_SCHEMA } from './behaviour-schema.js';
 import { idleMatchesOf } from './idle-rules.js';

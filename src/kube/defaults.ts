@@ -1,5 +1,5 @@
 // What the API server does to an object before a webhook sees it. test/e2e/received.test.ts holds this to the real one.
-import { copyJson } from '../base/json.js';
+import { copyJson } from '../base/json-copy.js';
 import { apiSchema } from './api-schema.js';
 import { applyDefinition, prune, type CustomSchema } from './defaults/custom-resources.js';
 import { decode, type UnknownFieldListener } from './defaults/decode.js';

@@ -1,5 +1,6 @@
 // The fields of built-in kinds that an update cannot change, as the API server's validation has them.
-import { isRecord, own, stringifyJson, valueAt } from '../base/json.js';
+import { isRecord, own, valueAt } from '../base/json.js';
+import { stringifyJson } from '../base/json-text.js';
 import { sameJson } from '../base/patch.js';
 import type { Unstructured } from './objects.js';
 import type { AdmissionRequest } from './request.js';

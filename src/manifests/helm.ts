@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
 import { gzipSync } from 'node:zlib';
 import { InputError } from '../base/errors.js';
-import { copyJson, isRecord } from '../base/json.js';
+import { isRecord } from '../base/json.js';
+import { copyJson } from '../base/json-copy.js';
 import type { Unstructured } from '../kube/objects.js';
 import { OLDEST_KUBERNETES } from '../kube/version.js';
 import { writeYaml } from '../base/yaml.js';

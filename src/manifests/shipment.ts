@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
 import { basename, parse, resolve } from 'node:path';
 import { isUtf8 } from 'node:buffer';
-import { copyJson, own } from '../base/json.js';
+import { own } from '../base/json.js';
+import { copyJson } from '../base/json-copy.js';
 import type { Manifest } from '../contract/site.js';
 import type { Unstructured } from '../kube/objects.js';
 import { packHandler } from '../custom/bundle.js';

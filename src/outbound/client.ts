@@ -15,7 +15,7 @@ import {
   type RequestOptions,
 } from '../contract/fetch.js';
 import type { Behaviour } from '../contract/handler.js';
-import { stringifyJson } from '../base/json.js';
+import { stringifyJson } from '../base/json-text.js';
 import { decodeText } from '../base/files.js';
 import { AddressGuard, entriesForPort } from './addresses.js';
 

@@ -1,6 +1,7 @@
 // Makes a rule of each Mutate and Validate.
 import { describeFailure } from '../admission/findings.js';
-import { copyJson, parseJson, stringifyJson } from '../base/json.js';
+import { copyJson } from '../base/json-copy.js';
+import { parseJson, stringifyJson } from '../base/json-text.js';
 import type { Context } from '../contract/context.js';
 import type { Finding } from '../contract/finding.js';
 import type { Rule } from '../contract/rule.js';

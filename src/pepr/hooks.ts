@@ -1,5 +1,7 @@
 // A module's `beforeHook` and `afterHook`, which Pepr calls around each review. Both may edit what they are given.
-import { copyJson, isRecord, own, parseJson, setOwn, stringifyJson } from '../base/json.js';
+import { isRecord, own, setOwn } from '../base/json.js';
+import { copyJson } from '../base/json-copy.js';
+import { parseJson, stringifyJson } from '../base/json-text.js';
 import { getOrCreate, groupBy } from '../base/maps.js';
 import { diff, type PatchOperation } from '../base/patch.js';
 import { keysOfPointer } from '../base/pointer.js';

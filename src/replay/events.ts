@@ -1,5 +1,6 @@
 // Finds the audit events in one line of a log, as the API server writes it or as a cloud wraps it.
-import { isRecord, MAX_DEPTH, parseJson } from '../base/json.js';
+import { isRecord, MAX_DEPTH } from '../base/json.js';
+import { parseJson } from '../base/json-text.js';
 import type { UserInfo } from '../kube/request.js';
 
 /** What replay reads of an `audit.k8s.io/v1` Event. */

@@ -4,7 +4,7 @@ import { grants } from '../admission/permissions.js';
 import type { Registry } from '../admission/registry.js';
 import { crdsOf } from '../admission/shipped.js';
 import { cannotRead } from '../base/files.js';
-import { parseJson, stringifyJson } from '../base/json.js';
+import { parseJson, stringifyJson } from '../base/json-text.js';
 import type { Reach } from '../check/questions.js';
 import { withLiveRules } from '../config/live-rules.js';
 import type { Lookups } from '../contract/cluster.js';

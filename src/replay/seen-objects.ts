@@ -1,5 +1,6 @@
 // The last state of each object that the log has shown.
-import { freeze, isRecord, parseJson, stringifyJson, valueAt } from '../base/json.js';
+import { isRecord, valueAt } from '../base/json.js';
+import { freeze, parseJson, stringifyJson } from '../base/json-text.js';
 import type { Lookups } from '../contract/cluster.js';
 import type { Unstructured } from '../kube/objects.js';
 import { namespaceOf, type AdmissionRequest } from '../kube/request.js';

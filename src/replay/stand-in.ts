@@ -1,4 +1,4 @@
-import { freeze } from '../base/json.js';
+import { freeze } from '../base/json-text.js';
 import type { Unstructured } from '../kube/objects.js';
 import type { AdmissionRequest } from '../kube/request.js';
 

@@ -1,5 +1,6 @@
 import { LookupError, type ListOptions, type Lookups, type Watch } from '../contract/cluster.js';
-import { freeze, withFields } from '../base/json.js';
+import { withFields } from '../base/json.js';
+import { freeze } from '../base/json-text.js';
 import { getOrCreate } from '../base/maps.js';
 import { kinds } from '../kube/kinds.js';
 import type { KubeObject, Unstructured } from '../kube/objects.js';

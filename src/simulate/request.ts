@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { stringifyJson } from '../base/json.js';
+import { stringifyJson } from '../base/json-text.js';
 import { accountNamespaceOf, standInCallers } from '../kube/callers.js';
 import type { KubeObject, Unstructured } from '../kube/objects.js';
 import type { AdmissionRequest, Operation, UserInfo } from '../kube/request.js';

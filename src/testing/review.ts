@@ -3,7 +3,7 @@ import { offlineCluster } from '../admission/offline.js';
 import type { Registry } from '../admission/registry.js';
 import { describeReport, type Report } from '../admission/report.js';
 import { RuleIndex } from '../admission/rule-index.js';
-import { copyJson } from '../base/json.js';
+import { copyJson } from '../base/json-copy.js';
 import { diff, type PatchOperation } from '../base/patch.js';
 import { withLiveRules } from '../config/live-rules.js';
 import { silentLog } from '../contract/context.js';

@@ -1,7 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import { mutationsOf, type Mutation } from '../admission/mutations.js';
 import { jsonOfReport, type Level } from '../admission/report.js';
-import { copyJson } from '../base/json.js';
+import { copyJson } from '../base/json-copy.js';
 import type { PatchOperation } from '../base/patch.js';
 import { readConfig } from '../config/read.js';
 import type { KubeObject, Unstructured } from '../kube/objects.js';

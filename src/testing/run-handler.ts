@@ -1,5 +1,5 @@
 import type { Report } from '../admission/report.js';
-import { copyJson } from '../base/json.js';
+import { copyJson } from '../base/json-copy.js';
 import type { PatchOperation } from '../base/patch.js';
 import type { Finding } from '../contract/finding.js';
 import type { Handler } from '../contract/handler.js';

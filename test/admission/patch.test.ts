@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import jsonPatch from 'fast-json-patch';
 import { expect, test } from 'vitest';
-import { parseJson } from '../../src/base/json.js';
+import { parseJson } from '../../src/base/json-text.js';
 import { sameJson } from '../../src/index.js';
 import { creating, engineOf, handler } from '../support/handlers.js';
 

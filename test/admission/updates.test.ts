@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { copyJson } from '../../src/base/json.js';
+import { copyJson } from '../../src/base/json-copy.js';
 import { kinds } from '../../src/index.js';
 import { webhookConfiguration } from '../../src/registration/webhook-configurations.js';
 import { runHandler } from '../../src/testing.js';

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
-import { parseJson } from '../../src/base/json.js';
+import { parseJson } from '../../src/base/json-text.js';
 import { MISTAKES, VARIABLES } from '../fixtures/cel/mistakes.js';
 import { NAMESPACES, PARAMETERS, POLICIES, STORED, WRITES } from '../fixtures/cel/policies.js';
 import { generatePolicies } from '../fixtures/cel/random-policies.js';

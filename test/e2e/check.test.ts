@@ -1,7 +1,7 @@
 import jsonPatch from 'fast-json-patch';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
-import { stringifyJson } from '../../src/base/json.js';
+import { stringifyJson } from '../../src/base/json-text.js';
 import { readYaml, writeYaml } from '../../src/base/yaml.js';
 import { folderWith, usher } from '../support/cli.js';
 import { startCluster } from '../support/cluster.js';

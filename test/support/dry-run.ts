@@ -1,6 +1,6 @@
 import { request } from 'node:https';
 import { text } from 'node:stream/consumers';
-import { stringifyJson } from '../../dist/src/base/json.js';
+import { stringifyJson } from '../../dist/src/base/json-text.js';
 import { connect } from '../../dist/src/cluster/connection.js';
 
 /**

@@ -3,7 +3,7 @@ import { silentLog } from '../../src/contract/context.js';
 import { Deadline } from '../../src/admission/deadline.js';
 import { describeReport } from '../../src/admission/report.js';
 import { decide } from '../../src/admission/decision.js';
-import { copyJson } from '../../src/base/json.js';
+import { copyJson } from '../../src/base/json-copy.js';
 import { offlineCluster } from '../../src/admission/offline.js';
 import { withOverrides } from '../../src/admission/registry.js';
 import { answerReview } from '../../src/admission/answer.js';

@@ -4,7 +4,7 @@ import { spawnSync } from 'node:child_process';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { parseJson } from '../../src/base/json.js';
+import { parseJson } from '../../src/base/json-text.js';
 
 /** Stands for the name of an object in the files given to `objectsByKubectl`. */
 export const NAME = 'name-000000';

@@ -3,7 +3,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:https';
 import { text } from 'node:stream/consumers';
-import { parseJson, stringifyJson } from '../../dist/src/base/json.js';
+import { parseJson, stringifyJson } from '../../dist/src/base/json-text.js';
 import { pathOf } from '../../dist/src/cluster/client.js';
 import { kinds } from '../../dist/src/kube/kinds.js';
 import { createStandaloneCredentials } from '../../dist/src/registration/certificates.js';

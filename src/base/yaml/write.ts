@@ -1,5 +1,5 @@
 import { DEFAULT_SCHEMA, dump, Type } from 'js-yaml';
-import { copyJson } from '../json.js';
+import { copyJson } from '../json-copy.js';
 import { kubectlScalar, standardScalar } from './scalars.js';
 
 /** A command-line flag, which needs no quotes although it starts with a dash. */

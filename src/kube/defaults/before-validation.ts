@@ -1,6 +1,7 @@
 // What the API server does to an object between the mutating and the validating webhooks, as far as the object alone
 // decides it. It follows the strategies in Kubernetes' pkg/registry.
-import { copyJson, valueAt } from '../../base/json.js';
+import { valueAt } from '../../base/json.js';
+import { copyJson } from '../../base/json-copy.js';
 import { apiSchema } from '../api-schema.js';
 import type { Unstructured } from '../objects.js';
 import { parseQuantity } from '../quantity.js';

@@ -1,4 +1,5 @@
-import { copyJson, isRecord, own, setOwn } from '../../base/json.js';
+import { isRecord, own, setOwn } from '../../base/json.js';
+import { copyJson } from '../../base/json-copy.js';
 import type { UnknownFieldListener } from './decode.js';
 
 type Path = (string | number)[];

@@ -1,5 +1,6 @@
 // What becomes of JSON when the API server reads it into Go's types, applies their defaults, and writes it out again.
-import { copyJson, isPlainObject, MAX_DEPTH, setOwn, TooDeepError } from '../../base/json.js';
+import { isPlainObject, MAX_DEPTH, setOwn, TooDeepError } from '../../base/json.js';
+import { copyJson } from '../../base/json-copy.js';
 import { apiSchema, type Field, type Shape } from '../api-schema.js';
 import { canonicalQuantity, roundedQuantity } from '../canonical-quantity.js';
 import type { Defaulter, Fields } from './fields.js';

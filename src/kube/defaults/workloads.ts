@@ -1,5 +1,5 @@
 // The defaults of workloads and autoscalers. They follow Kubernetes' pkg/apis/apps, batch and autoscaling.
-import { copyJson } from '../../base/json.js';
+import { copyJson } from '../../base/json-copy.js';
 import { at, each, fill, type Defaulter, type Fields } from './fields.js';
 
 const LARGEST_INT32 = 2 ** 31 - 1;

@@ -1,5 +1,6 @@
 // The calls behind the verbs of `K8s`. Each write also says what it gives where it is not made.
-import { copyJson, parseJson, stringifyJson } from '../../base/json.js';
+import { copyJson } from '../../base/json-copy.js';
+import { parseJson, stringifyJson } from '../../base/json-text.js';
 import { isWrite } from '../../cluster/api-calls.js';
 import type { ApiCall } from '../../contract/cluster.js';
 import { kinds } from '../../kube/kinds.js';

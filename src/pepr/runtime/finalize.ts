@@ -1,5 +1,5 @@
 // Makes a controller of each Finalize. The mutator that adds the finalizer is in ../actions.ts.
-import { copyJson } from '../../base/json.js';
+import { copyJson } from '../../base/json-copy.js';
 import { unlessAbsent } from '../../cluster/lookups.js';
 import type { Watch } from '../../contract/cluster.js';
 import type { Controller, ReconcileContext, Reconciled } from '../../contract/controller.js';

@@ -1,7 +1,8 @@
 // `K8s(…).Watch`. It runs where it is started: on every replica from top-level code, on the leader from its actions.
 import { EventEmitter } from 'node:events';
 import { withAdviceToGrant } from '../../admission/permissions.js';
-import { copyJson, recordOf } from '../../base/json.js';
+import { recordOf } from '../../base/json.js';
+import { copyJson } from '../../base/json-copy.js';
 import { ChangeFeed } from '../../cluster/changes.js';
 import { reasonOf } from '../../cluster/client.js';
 import { keyOf, View } from '../../cluster/view.js';

@@ -1,5 +1,6 @@
 // Makes a controller of each Watch and Reconcile.
-import { copyJson, recordOf } from '../../base/json.js';
+import { recordOf } from '../../base/json.js';
+import { copyJson } from '../../base/json-copy.js';
 import { keyOf } from '../../cluster/view.js';
 import type { Watch } from '../../contract/cluster.js';
 import type { Change, Controller, ReconcileContext } from '../../contract/controller.js';
