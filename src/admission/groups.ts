@@ -39,6 +39,15 @@ function agreeOnVersions(a: Binding, b: Binding): boolean {
   return a.matches.every((one) => b.matches.every((other) => one.version === other.version || !overlap(one, other)));
 }
 
+const HASH_LENGTH = 8;
+
+/** Marks the name of an entry that is called only once for a write. A hash of its settings alone comes next. */
+const ONCE = '-once-';
+
+function hashOf(value: unknown): string {
+  return createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, HASH_LENGTH);
+}
+
 /**
  * A name such as `required-1a2b3c4d`. Its first word tells whoever reads a denial whether the entry fails closed. Its
  * hash changes with the settings and the members, so that in a rollout one name never means two sets of rules.
@@ -48,32 +57,27 @@ export function nameOfWebhook(phase: Phase, settings: GroupSettings, members: un
   return `${settings.failurePolicy === 'Fail' ? 'required' : 'optional'}${once}-${hashOf([phase, settings, members])}`;
 }
 
-function hashOf(value: unknown): string {
-  return createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, HASH_LENGTH);
-}
-
-const HASH_LENGTH = 8;
-
 /**
- * What ends the name of each mutating entry: a hash of the requests that the entries of `once` mutators get, if there
- * are any. It tells a replica of another configuration whether those entries will run its own `once` mutators.
+ * Names the complete groups. If there are `once` groups, each mutating name ends in a hash of their names. That tells a
+ * replica of another configuration whether its own `once` mutators all have their entries here too.
  */
-export function onceMarkOf(groups: Group[]): string {
-  const scopes = groups
-    .filter(({ settings }) => settings.once)
-    .flatMap(({ settings, bindings }) =>
-      bindings.map(({ matches, operations }) => hashOf([settings, matches, operations])),
-    );
-  return scopes.length > 0 ? hashOf([...new Set(scopes)].sort()) : '';
+export function nameGroups(groups: Group[]): void {
+  for (const group of groups) group.name = nameOfWebhook(group.phase, group.settings, group.bindings.map(identityOf));
+  const onceNames = groups.filter(({ settings }) => settings.once).map(({ name }) => name);
+  if (onceNames.length === 0) return;
+  const onceHash = hashOf(onceNames.sort());
+  for (const group of groups) if (group.phase === 'mutate') group.name += onceHash;
 }
 
-/** Marks the name of an entry that is called only once for a write. A hash of its settings alone comes next. */
-const ONCE = '-once-';
+/** What tells a group's member from others. The `check` tells two policies of one handler apart. */
+function identityOf({ handler, rule, matches, operations }: Binding): unknown[] {
+  return [rule.check ? `${handler}/${rule.check}` : handler, matches, operations];
+}
 
 /**
  * The `candidates` as they run for an entry of another configuration, as in a rollout. A group that must run once is
  * left to the entries that are called once, and to those with its settings if there are any. Elsewhere it is tentative,
- * unless the other configuration's mark shows that one of its entries is sure to run the group.
+ * unless the other configuration has the same `once` groups, whose entries are then sure to run it.
  */
 export function standInsFor(called: string, candidates: Group[], all: Group[]): Group[] {
   const start = called.slice(0, called.lastIndexOf('-'));
@@ -82,7 +86,7 @@ export function standInsFor(called: string, candidates: Group[], all: Group[]): 
     called.includes(ONCE) && (hasItsSettings(group) || !all.some(hasItsSettings));
   return candidates.flatMap((group) => {
     if (!group.settings.once || isItsTurn(group)) return group;
-    const hasSameMark = called.endsWith(group.name.slice(-HASH_LENGTH));
-    return hasSameMark ? [] : { ...group, isTentative: true };
+    const hasSameOnceGroups = called.endsWith(group.name.slice(-HASH_LENGTH));
+    return hasSameOnceGroups ? [] : { ...group, isTentative: true };
   });
 }

@@ -2,7 +2,7 @@
 import { own } from '../base/json.js';
 import { PHASES, type Binding, type GroupSettings, type Mode, type Phase } from './binding.js';
 import { DEFAULT_TIMEOUT_SECONDS, excluding, settingsOf, type EntrySettings } from './group-settings.js';
-import { nameOfWebhook, onceMarkOf, place, type Group, type Webhook } from './groups.js';
+import { nameGroups, nameOfWebhook, place, type Group, type Webhook } from './groups.js';
 import { schedulerConditions, withImplied } from './implied.js';
 import { bindingsUnder, isAboutOverrides, modeUnder, type Override } from './override.js';
 import { permissionsForParents } from './parent.js';
@@ -89,11 +89,8 @@ export function createRegistry(handlers: ConfiguredHandler[], options: RegistryO
     const ownConditions = [...group.settings.ownConditions, ...schedulerConditions(group.bindings)];
     group.settings = { ...group.settings, ownConditions };
     group.sideEffects = group.bindings.some(({ rule }) => rule.sideEffects);
-    const members = group.bindings.map(({ handler, matches, operations }) => [handler, matches, operations]);
-    group.name = nameOfWebhook(group.phase, group.settings, members);
   }
-  const onceMark = onceMarkOf(groups);
-  for (const group of groups) if (group.phase === 'mutate') group.name += onceMark;
+  nameGroups(groups);
   // Workloads are previewed if a validator judges Pods, or if a Pod mutator's handler has `workloads: deny`.
   const needsPreview = groups.some(({ phase, bindings }) =>
     bindings.some((binding) => judgesPodTemplates(binding) && (phase === 'validate' || binding.workloads === 'deny')),

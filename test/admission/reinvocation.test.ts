@@ -66,6 +66,19 @@ describe('a mutator that is `once`', () => {
     expect(denials).toEqual(['mine: no']);
   });
 
+  const other = { ...tty, check: 'other' };
+  test.each([
+    ['joins', { ...other, once: true }],
+    ['changes places with', other],
+  ])('still refuses if it %s one that gets the same requests', async (_name, otherLater) => {
+    const named = { ...refuser, check: 'refuser' };
+    const older = await engineOf([{ ...other, once: true }, named]);
+    const newer = await engineOf([{ ...named, once: true }, otherLater]);
+    // The API server may send each entry's call to another replica, so this one must not count on the rest.
+    const { name } = older.registry.groups.find(({ bindings }) => bindings[0].rule.check === 'refuser');
+    expect((await newer.mutate(creating(), { group: name })).denials).toEqual(['mine: no']);
+  });
+
   test('is not shown its own result in a rollout that changes other mutators', async () => {
     const claiming = { match: kinds.Pod, once: true, mutate: claim };
     const older = await engineOf([claiming, tty]);
