@@ -21,20 +21,20 @@ export interface Edit {
 
 /**
  * The edits that turn one manifest into another. If either is a Secret or wraps one, only labels keep their values. If
- * the edits may be copied from a Secret, none do, and a key that the manifest lacks is withheld too.
+ * the edits may be copied from a Secret, none do. Where values are withheld, so is each key that the manifest lacks.
  */
 export function editsBetween(before: unknown, after: unknown, mayBeCopied: boolean): Edit[] {
   const patch = before === after ? [] : diff(before, after);
   if (patch.length === 0) return [];
   // The whole object is withheld, not only the Secret in it: other fields may hold what is merged into the Secret.
   const hasSecret = holdsSecret(before) || holdsSecret(after);
-  const written = mayBeCopied ? new Set(keysIn(before)) : undefined;
-  const shownKey: ShownKey = (key) => (!written || written.has(key) ? key : withheldKey(key));
+  const written = new Set(mayBeCopied || hasSecret ? keysIn(before) : []);
+  const shownKey: ShownKey = (key) => (written.has(key) ? key : withheldKey(key));
 
   return patch.map((operation) => {
     const { path: steps, value: found } = followPointer(before, operation.path);
-    const path = steps.map(shownKey);
-    const isWithheld = mayBeCopied || (hasSecret && !(path[0] === 'metadata' && path[1] === 'labels'));
+    const isWithheld = mayBeCopied || (hasSecret && !(steps[0] === 'metadata' && steps[1] === 'labels'));
+    const path = isWithheld ? steps.map(shownKey) : steps;
     const shown = (value: unknown): unknown => (isWithheld ? withoutValues(value, shownKey) : value);
     const old = found == null ? undefined : shown(found);
     const value = operation.op === 'remove' ? undefined : shown(operation.value);

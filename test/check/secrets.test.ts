@@ -34,12 +34,23 @@ test("a Secret's changed values are withheld, and its labels are not", async () 
     object.metadata.labels = { team: 'shop' };
   };
   const { text, result } = await outputsOf(await engineOf(handler('edit', { match: kinds.Secret, mutate })), secret());
-  expect(text).toContain('+ data.copy: (withheld)');
+  expect(text).toContain('+ data.password: (withheld)');
+  expect(text).toContain('+ data["*"]: (withheld)');
   expect(text).toContain('+ metadata.labels.team: "shop"');
   expect(result.patch).toEqual([
     { op: 'add', path: '/metadata/labels', value: { team: 'shop' } },
     { op: 'add', path: '/data', withheld: true },
   ]);
+});
+
+test('a key that is made from the data of the Secret itself is withheld', async () => {
+  const mutate = ({ object }) => {
+    object.metadata.annotations = { [object.data.password]: 'x' };
+    object.data[object.data.password] = '';
+  };
+  const engine = await engineOf(handler('edit', { match: kinds.Secret, mutate }));
+  const { text } = await outputsOf(engine, secret({ data: { password: btoa('hunter2') } }));
+  expect(text).toContain('+ metadata.annotations["*"]: (withheld)');
 });
 
 test.each([
