@@ -89,7 +89,7 @@ async function mutateOnce(task: Task, current: Unstructured | undefined): Promis
   return finish(task, [...reports, ...heldBack]);
 }
 
-/** Whether a mutator may have seen a Secret. A Pod is not searched for one: it is no wrapper, and the commonest object. */
+/** Whether a mutator may have seen a Secret. Pods are not searched, to save time: no object is created from a Pod. */
 function maySeeSecret({ binding, request }: Task): boolean {
   return binding.readsSecrets || (request.resource.resource !== 'pods' && carriesSecret(request));
 }

@@ -1,4 +1,5 @@
 // Finds Secrets wherever they are, so that no output shows their values.
+import { FIELD_SET_KEY } from '../base/field-sets.js';
 import { isRecord } from '../base/json.js';
 import { apiSchema } from './api-schema.js';
 import type { AdmissionRequest } from './request.js';
@@ -15,7 +16,11 @@ export function holdsSecret(value: unknown): boolean {
   if (Array.isArray(value)) return value.some(holdsSecret);
   if (!isRecord(value)) return false;
   if (value.kind === 'Secret' && ['metadata', 'data', 'stringData'].some((key) => key in value)) return true;
-  return Object.values(value).some(holdsSecret);
+  for (const key in value) {
+    // Skip the field sets of `managedFields`. They hold no values, and reading one would parse it.
+    if (key !== FIELD_SET_KEY && holdsSecret(value[key])) return true;
+  }
+  return false;
 }
 
 /** Answers by request, so that a large object is walked once however many rules fail on it. */
