@@ -6,6 +6,7 @@ import { isAutoscaler } from '../kube/callers.js';
 import type { AdmissionRequest } from '../kube/request.js';
 import { isAboutPod, POD_SPEC_SUBRESOURCES } from '../kube/subresources.js';
 import type { Binding } from './binding.js';
+import { stepsOfField } from './field-path.js';
 import { coversResource } from './match.js';
 import type { Report } from './report.js';
 
@@ -27,8 +28,7 @@ export function excuseFor(binding: Binding, request: AdmissionRequest): Excuse |
     (isParent || isBelowJudgedPod(binding, request)) && (!binding.rule.admissionOnly || isAutoscaler(request.userInfo));
   if (!isByDefault && !binding.allowExisting) return undefined;
 
-  // Judge the stored object without the subresource, or a finding such as "no debugging" would count as an existing
-  // one.
+  // Judge the stored object without the subresource, or a finding such as "no debugging" would count as existing.
   const asPlainUpdate = isByDefault && { subResource: undefined, requestSubResource: undefined };
   const unchanged = Object.freeze({ ...request, ...asPlainUpdate, object: stored });
   if (binding.allowExisting) return { unchanged, covers: () => true };
@@ -45,9 +45,6 @@ function isBelowJudgedPod({ rule, implied, matches }: Binding, request: Admissio
   return implied !== undefined || matches.some((match) => coversResource(match, '', 'pods', ''));
 }
 
-/** One step of a finding's field: `.name`, `[0]` or `["name"]`. */
-const STEP = /\[["']?([^\]]*?)["']?\]|\.?([^.[]+)/y;
-
 /**
  * Gives a test of whether the value at a finding's field is the same in two objects. A field is free text, so where it
  * cannot be followed to its end, as in `containers[*].image`, all that it leads to must be the same.
@@ -63,25 +60,18 @@ function fieldComparer(stored: unknown, updated: unknown): (field: string) => bo
   return (field) => {
     let before = stored;
     let after = updated;
-    for (let at = 0; at < field.length;) {
-      STEP.lastIndex = at;
-      const step = STEP.exec(field);
-      const key = step?.[1] ?? step?.[2];
-      if (!step || key === undefined) break;
+    for (const { key, dottedKey } of stepsOfField(field)) {
       if (Array.isArray(before) && Array.isArray(after) && /^\d+$/.test(key)) {
         [before, after] = [before[Number(key)], after[Number(key)]] as unknown[];
       } else if (isRecord(before) && isRecord(after)) {
         if (own(before, key) === undefined && own(after, key) === undefined) {
-          // Neither object has this key, so try the rest of the field as one key with dots, such as a label's. If the
-          // very first key is missing, the field is no path, and does not count as unchanged.
-          const rest = field.slice(at + 1);
-          return at > 0 && same(own(before, rest), own(after, rest));
+          // If both objects lack the very first key, the field is no path, and does not count as unchanged.
+          return before !== stored && same(own(before, dottedKey), own(after, dottedKey));
         }
         [before, after] = [own(before, key), own(after, key)];
       } else {
         break;
       }
-      at += step[0].length;
     }
     return same(before, after);
   };

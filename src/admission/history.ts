@@ -6,8 +6,9 @@ import type { Unstructured } from '../kube/objects.js';
 import type { AdmissionRequest } from '../kube/request.js';
 import { additionsOf, followSteps, stepTo, type Addition, type Step } from './additions.js';
 import type { Run } from './decision.js';
+import { stepsOfField } from './field-path.js';
 import { mutatorOf, mutatorsNamedOn } from './mutations.js';
-import { keysOfField, type Report } from './report.js';
+import type { Report } from './report.js';
 import { restates } from './restore.js';
 
 // These bound the history to a few MiB, whatever is sent.
@@ -165,13 +166,11 @@ function remarker(additions: Map<string, Remembered>, object: Unstructured): (re
 
 /** The steps of a finding's field, as far as they lead into the object. */
 function stepsOf(field: string, object: Unstructured): Step[] {
-  const keys = keysOfField(field.slice(0, MAX_CHARACTERS));
   const steps: Step[] = [];
   let value: unknown = object;
-  for (const [index, key] of keys.entries()) {
+  for (const { key, dottedKey } of stepsOfField(field.slice(0, MAX_CHARACTERS))) {
     const next = typeof value === 'object' ? own(value as Record<string, unknown>, key) : undefined;
-    // Handlers also write a label's key without brackets, as in `metadata.labels.example.com/team`.
-    if (next === undefined) return [...steps, keys.slice(index).join('.')];
+    if (next === undefined) return [...steps, dottedKey];
     steps.push(Array.isArray(value) ? stepTo(next, Number(key)) : key);
     value = next;
   }

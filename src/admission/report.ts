@@ -72,17 +72,6 @@ export function helpLinesOf(reports: Report[]): string[] {
   return [...helpOf(reports)].map(([handler, help]) => printable(`${handler}: help: ${help}`));
 }
 
-/** A step of a field such as `a.b[0]["c.d"]`: what stands in brackets, without its quotes, or a name between dots. */
-const FIELD_STEP = /\[["']?([^\]]*?)["']?\]|[^.[]+/g;
-
-/** The keys that a finding's field leads through. */
-export function keysOfField(field: string): string[] {
-  const keys: string[] = [];
-  // `matchAll` would copy the pattern for each field.
-  for (let step = FIELD_STEP.exec(field); step; step = FIELD_STEP.exec(field)) keys.push(step[1] ?? step[0]);
-  return keys;
-}
-
 const MAX_NAMED_PATHS = 100;
 
 /** `/spec/a, /spec/b and 3 more` */

@@ -1,6 +1,7 @@
 // What `usher check` found. Each output format is a function of `CheckResults`.
+import { stepsOfField } from '../admission/field-path.js';
 import type { Mutation } from '../admission/mutations.js';
-import { keysOfField, levelOf, type Level, type Report } from '../admission/report.js';
+import { levelOf, type Level, type Report } from '../admission/report.js';
 import { formatPath } from '../base/schema.js';
 import { getOrCreate } from '../base/maps.js';
 import type { Path } from '../base/yaml.js';
@@ -83,7 +84,7 @@ export function describeNote({ path = [], message }: Note): string {
 
 /** The line of a report's field. Handlers write fields freely, and one that leads nowhere gives the nearest line. */
 export function lineOfReport({ lineOf }: CheckedObject, { field = '' }: Report): number {
-  return lineOf(keysOfField(field));
+  return lineOf(Array.from(stepsOfField(field), ({ key }) => key));
 }
 
 type Summary = Record<Verdict | 'objects' | 'warnings' | 'errors' | 'skipped', number>;
