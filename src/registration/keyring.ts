@@ -26,8 +26,9 @@ export interface Keyring {
 
 export type SecretData = Record<string, string>;
 
-/** The Secret's key for each field of an identity, and the prefix of those keys for each place in the keyring. */
+/** The key in the Secret for each field of an identity. */
 const KEYS = Object.entries({ cert: 'tls.crt', key: 'tls.key', ca: 'ca.crt', token: 'token' });
+/** The prefix of those keys for each of the keyring's identities, as in `next.tls.crt`. */
 const PREFIXES = Object.entries({ current: '', next: 'next.', previous: 'previous.' });
 
 export function encodeKeyring(keyring: Keyring): SecretData {

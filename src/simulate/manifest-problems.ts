@@ -25,8 +25,8 @@ export function looksLikeManifest(value: unknown): boolean {
 }
 
 /**
- * The first thing for which the API server would refuse to read a manifest, among those that would otherwise make
- * rules miss it or misread it. This is no schema validation.
+ * Finds the first mistake in a manifest that would make rules miss it or misread it. The API server would refuse such
+ * a manifest too. Other mistakes are not looked for: this is no schema validation.
  */
 export function problemOf(value: unknown): Problem | undefined {
   if (!isRecord(value))

@@ -12,7 +12,7 @@ import type { Options } from './options.js';
 import type { PinnedImage, Verifier } from './signatures/types.js';
 import { loadVerifier } from './signatures/index.js';
 
-/** How many names are remembered with their rules, and for how long. Reading one costs more than a cached verdict. */
+// The limits of the cache from an image's name to its rules. Parsing a name costs more than finding a cached verdict.
 const MAX_NAMES = 4000;
 const NAME_SECONDS = 3600;
 

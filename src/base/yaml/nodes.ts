@@ -71,7 +71,7 @@ const ANY_TAG = new Schema({
   explicit: (['scalar', 'sequence', 'mapping'] as const).map((kind) => new Type('', { kind, multi: true })),
 });
 
-/** These reasons give the name of an alias or a tag, and an unquoted password can be read as one. */
+/** Matches js-yaml's errors that quote an alias or a tag. They are replaced, since that may be an unquoted password. */
 const QUOTING_REASON = /\balias "|\btag\b/;
 export const BAD_ALIAS_OR_TAG = 'bad alias or tag; put a value that starts with * or ! in quotes';
 
