@@ -41,6 +41,8 @@ export interface Simulation {
   carriesOnAfter?: (denial: Report) => boolean;
   /** Whether to run each mutator again on its own result, and to count a second change as its failure. */
   repeatsMutators?: boolean;
+  /** Whether the request's `dryRun` stands for a webhook with side effects. By default that always gets a dry run. */
+  allowsSideEffects?: boolean;
 }
 
 /** What became of one request. */
@@ -180,8 +182,9 @@ async function call(
 ): Promise<Decision> {
   const deadline = simulation.deadline ?? new Deadline(1000 * group.settings.timeoutSeconds);
   const runRules = group.phase === 'mutate' ? mutate : validate;
+  const sent = group.sideEffects && !simulation.allowsSideEffects ? withFields(request, { dryRun: true }) : request;
   try {
-    return await runRules([group], request, { services: simulation.services, deadline, ...shared });
+    return await runRules([group], sent, { services: simulation.services, deadline, ...shared });
   } finally {
     if (!simulation.deadline) deadline.end();
   }

@@ -78,6 +78,7 @@ export async function review(
       registry,
       schema,
       repeatsMutators: true,
+      allowsSideEffects: true,
     },
   );
   const reports = [...admission.reports, ...(admission.pod?.reports ?? [])];

@@ -250,7 +250,8 @@ test('a dry run sends no request that may write, and no Secret reaches the log',
 test.each([
   ['replay', 'log'],
   ['check', 'map.json'],
-])('%s sends no request that may write, even with --online', async (...args) => {
+  ['check', 'review.json'],
+])('%s %s sends no request that may write, even with --online', async (...args) => {
   const ok = (response) => response.end();
   const web = await startWebServer({ '/hook': ok, '/ask/opa': ok }, { secure: false });
   const cwd = folderWith({
@@ -263,6 +264,11 @@ test.each([
       ${denying("[await post('/hook'), await post('/ask/opa')].join()")}`),
     log: logOf(eventOf('create', configMap())),
     'map.json': configMap(),
+    'review.json': {
+      apiVersion: 'admission.k8s.io/v1',
+      kind: 'AdmissionReview',
+      request: { ...creating(), dryRun: false },
+    },
   });
   expect(await usher(args, { cwd })).toMatchObject({ code: 2, stdout: expect.stringContaining('pass --online') });
   expect((await usher([...args, '--online'], { cwd })).stdout).toContain('false,true');
