@@ -53,6 +53,8 @@ export interface Fetch {
   request: FetchRequest;
   /** As `request`, for work that several reviews share: it goes on when this review ends, until its own timeout. */
   requestDetached: FetchRequest;
+  /** Set where usher works offline. Each call then throws, and sends nothing. */
+  readonly offline?: boolean;
 }
 
 /** Gives a handler's `fetch`, with the hosts that it has opened to itself. `signal` ends the requests under way. */
@@ -72,5 +74,5 @@ export class FetchError extends Error {
 /** A `fetch` that fails in each of its forms, for where usher works offline. */
 export function failingFetch(errorOf: () => Error): Fetch {
   const fail = (): Promise<never> => Promise.reject(errorOf());
-  return Object.assign(() => fail(), { request: fail, requestDetached: fail });
+  return Object.assign(() => fail(), { request: fail, requestDetached: fail, offline: true });
 }

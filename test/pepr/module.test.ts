@@ -1,7 +1,8 @@
 // A module's settings and hooks, and Pepr's small exports.
 import { describe, expect, test } from 'vitest';
-import { a, Capability, fetchStatus, K8s, PeprModule, PeprUtils, sdk } from '../../src/pepr/index.js';
+import { a, Capability, fetch, fetchStatus, K8s, PeprModule, PeprUtils, sdk } from '../../src/pepr/index.js';
 import { webhookConfiguration } from '../../src/registration/webhook-configurations.js';
+import { runHandler } from '../../src/testing.js';
 import { engineFor } from '../support/engine.js';
 import { configMap, creating, updating } from '../support/handlers.js';
 
@@ -137,6 +138,19 @@ test('the run on the stored object for allowExisting is a dry run', async () => 
   const { validate } = await engineFor({ handlers: { demo: { allowExisting: true } } }, { custom: [capability] });
   await validate(updating(configMap(), configMap({ a: '1' })));
   expect(dryRuns).toEqual([false, true]);
+});
+
+test("a test's stub for fetch gets a POST, and nothing in a dry run", async () => {
+  const capability = new Capability({ name: 'demo' });
+  const posting = () => fetch('https://example.com/', { method: 'POST' });
+  capability.When(a.ConfigMap).IsCreated().Mutate(posting);
+  async function methodsSent(dryRun) {
+    const methods = [];
+    const stub = (url, { method }) => String(methods.push(method));
+    await runHandler(capability, configMap(), { fetch: stub, request: { dryRun } });
+    return [...new Set(methods)];
+  }
+  expect([await methodsSent(false), await methodsSent(true)]).toEqual([['POST'], []]);
 });
 
 test('a failure of K8s that an action lets through has a message', async () => {

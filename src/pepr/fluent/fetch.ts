@@ -1,5 +1,5 @@
 // Pepr's `fetch`, through usher's outbound guard.
-import { FetchError, type Fetch, type FetchResponse as Answer } from '../../contract/fetch.js';
+import { FetchError, type FetchResponse as Answer } from '../../contract/fetch.js';
 import { LookupError } from '../../contract/cluster.js';
 import { STATUS_CODES } from 'node:http';
 import { failureWithoutAnswer, inTurn, replicaOf, untraced, type FetchResponse } from '../calls.js';
@@ -20,13 +20,6 @@ function isKeptBack({ method, url }: Request, scope: Scope): boolean {
   return scope === untraced || isDryRun(scope);
 }
 
-/** Throws as every request does in a command without `--online`, so that the verdict is unknown. It sends nothing. */
-async function throwIfOffline({ requestDetached }: Fetch, url: string): Promise<void> {
-  await requestDetached(url, { signal: AbortSignal.abort() }).catch((error: unknown) => {
-    if (error instanceof LookupError) throw error;
-  });
-}
-
 /** Gives the answer with its body parsed. As in Pepr, a request that fails gives `ok: false` and does not throw. */
 export async function fetch<T>(url: string | URL | Request, init: RequestInit = {}): Promise<FetchResponse<T>> {
   const scope = currentScope() ?? untraced;
@@ -35,8 +28,8 @@ export async function fetch<T>(url: string | URL | Request, init: RequestInit = 
   try {
     // Node's Request takes every form of headers and body that a module may pass.
     const request = new Request(url, { method: init.method, headers: init.headers, body: init.body, duplex: 'half' });
-    if (isKeptBack(request, scope)) {
-      if (!scope.link.replica) await inTurn(scope, throwIfOffline(guarded, request.url));
+    // Offline, the request goes on to throw like any other, so that the verdict is unknown.
+    if (isKeptBack(request, scope) && !guarded.offline) {
       log.info({ method: request.method, host: new URL(request.url).host, reason: NOT_SENT }, 'would fetch');
       return failureWithoutAnswer(new Error(NOT_SENT)) as FetchResponse<T>;
     }
