@@ -158,6 +158,7 @@ test('a schedule does not keep selectors and exceptions from limiting the watche
 test.each([
   ['function f() { const { setItem } = shop.Store; }', ['store']],
   ['const f = () => shop["Store"].getItem("a")', ['store']],
+  ['const part = "Store", f = () => shop[part].getItem("a")', ['store']],
   ['function f({ When, Store: s }) { s.clear(); }', ['store']],
   ['setTimeout(() => shop.OnSchedule(nightly))', ['schedule']],
   ['Log.info("Store is closed"); cache.clear()', []],

@@ -50,8 +50,8 @@ export const MODULE_OPTIONS: JsonSchema = {
 export function storesMentionedIn(code: string): Purpose[] {
   const purposes: Purpose[] = [];
   const namesMethod = /\b(?:[gs]etItem|removeItem|clear|subscribe|onReady)/.test(code);
-  // Only a property counts, since a variable of that name need not be Pepr's.
-  const namesStore = /\.Store\b|[{,]\s*Store\s*[,:}]|\[["'`]Store["'`]\]/.test(code);
+  // Only a property or its quoted name counts, since a variable of that name need not be Pepr's.
+  const namesStore = /\.Store\b|[{,]\s*Store\s*[,:}]|["'`]Store["'`]/.test(code);
   if (namesMethod && namesStore) purposes.push('store');
   if (/\b(?:OnSchedule|ScheduleStore)\b/.test(code)) purposes.push('schedule');
   return purposes;
