@@ -16,7 +16,7 @@ export interface ModuleConfig extends Ignoring {
   watch?: Ignoring;
   /** Namespaces with a failure policy of their own. */
   additionalWebhooks?: { namespace: string; failurePolicy: string }[];
-  env?: Record<string, unknown>;
+  env?: Record<string, string | number | boolean | null>;
   rbac?: Partial<Permission>[];
   includedFiles?: string[];
 }
@@ -47,8 +47,10 @@ export const MODULE_SCHEMA = fields(
   ['uuid'],
 );
 
-export function checkedConfig(config: unknown): ModuleConfig {
-  if (config === undefined) throw new Error('package.json has no "pepr"; pass PeprModule the file that has it');
+export function checkedConfig(given: unknown): ModuleConfig {
+  if (!given) throw new Error('package.json has no "pepr"; pass PeprModule the file that has it');
+  // As in Pepr, a setting that is null is not set.
+  const config: unknown = JSON.parse(JSON.stringify(given, (_, value: unknown) => value ?? undefined));
   const [problem] = compileSchema(MODULE_SCHEMA)(config);
   if (problem) throw new Error(`package.json: ${formatPath(['pepr', ...problem.path])}: ${problem.message}`);
   return config as ModuleConfig;
@@ -89,7 +91,7 @@ const setters = new Map<string, string | undefined>();
 /** Sets the variables of `env`, as Pepr's Deployment does. One that the process was started with wins. */
 export function setVariables({ uuid, env = {} }: Partial<ModuleConfig>): void {
   for (const [name, given] of Object.entries(env)) {
-    const value = String(given);
+    const value = String(given ?? '');
     const isPreset = process.env[name] !== undefined && !setters.has(name);
     // Pepr drops PEPR_WATCH_MODE too. It would turn a replica into one that answers no reviews.
     if (isPreset || name === 'PEPR_WATCH_MODE') continue;
