@@ -119,6 +119,18 @@ function startTracking(): void {
   carryThrough(process, 'nextTick');
 }
 
+/**
+ * Whether this is top-level code of a copy that has gone as far as it can, and that a server may leave so for weeks. Its
+ * intervals pause, or their calls would pile up, and all be made when the replica starts to lead.
+ */
+function isStandingBy({ link, load }: Scope): boolean {
+  if (!load || link.replica) return false;
+  const waits = load.held.length > 0;
+  if (link.role === 'watcher') return waits || load.modules.length > 0;
+  // A build answers in commands, where its actions may need an interval.
+  return link.role === 'build' && waits;
+}
+
 type Callback = (...args: unknown[]) => unknown;
 
 /** Replaces a function that schedules a callback with one that runs the callback in the caller's scope. */
@@ -128,6 +140,7 @@ function carryThrough(holder: object, name: string): void {
     const scope = current;
     if (!scope || typeof callback !== 'function') return schedule(callback, ...rest);
     function inScope(this: unknown, ...args: unknown[]): unknown {
+      if (name === 'setInterval' && isStandingBy(scope!)) return undefined;
       return runIn(scope!, () => (callback as Callback).apply(this, args));
     }
     const timer = schedule(inScope, ...rest);

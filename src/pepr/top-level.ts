@@ -64,7 +64,7 @@ export async function runAsBuild(file: Compiled): Promise<Copy> {
 
   process.on('unhandledRejection', giveUp);
   try {
-    return await run(file, new Link('build'), withFields(process, { exit: giveUp }), failLastRead);
+    return await run(file, new Link('build'), overriding(process, { exit: giveUp }), failLastRead);
   } catch (error) {
     throw firstRead ?? error;
   } finally {
@@ -122,12 +122,13 @@ const asEarlyRead = (origin: Error): Error => Object.assign(origin, { message: E
 /** The `process` that a copy sees. Its `PEPR_WATCH_MODE` is that of Pepr's Deployment for the role. */
 function processOf(role: Role | undefined): NodeJS.Process {
   if (!role) return process;
-  const env = withFields(process.env, { PEPR_WATCH_MODE: String(role === 'watcher') });
+  const env = overriding(process.env, { PEPR_WATCH_MODE: String(role === 'watcher') });
   // The copy for dry runs may give up because a write was not made. That must not end the server.
-  return withFields(process, role === 'dry runs' ? { env, exit: () => {} } : { env });
+  return overriding(process, role === 'dry runs' ? { env, exit: () => {} } : { env });
 }
 
-function withFields<T extends object>(original: T, fields: object): T {
+/** A live view of `original`, in which `fields` take the place of its own. */
+function overriding<T extends object>(original: T, fields: object): T {
   return new Proxy(original, {
     get: (_, key): unknown => Reflect.get(Object.hasOwn(fields, key) ? fields : original, key),
     set: (_, key, value) => Reflect.set(original, key, value),

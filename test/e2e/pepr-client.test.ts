@@ -200,7 +200,10 @@ test('a dry run, a preview, an audit, a check and a replay write nothing, beside
   await cluster.kubectl('create -f -', deployment);
   await expect.poll(() => server.logs().some(({ path }) => path?.endsWith('/preview-timer'))).toBe(true);
   expect((await audit([kubeconfig])).code).toBe(0);
-  expect((await usher(['check', kubeconfig, '-'], { cwd, input: JSON.stringify(account('checked')) })).code).toBe(0);
+  const request = { operation: 'CREATE', object: account('recorded'), dryRun: false };
+  for (const input of [account('checked'), { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', request }]) {
+    expect((await usher(['check', kubeconfig, '--online', '-'], { cwd, input: JSON.stringify(input) })).code).toBe(0);
+  }
   const log = logOf(eventOf('create', account('replayed')));
   const replay = await usher(['replay', kubeconfig, '-o', 'json', '-'], { cwd, input: log });
   expect([replay.code, JSON.parse(replay.stdout).summary.judged]).toEqual([0, 1]);
@@ -237,6 +240,11 @@ test('a module that asks for its role runs once in each, and may read before it 
       `export const state = {};
       export const mark = (name) => K8s(kind.ConfigMap).Apply({ metadata: { name, namespace: 'marks' } });
       const said = () => state.greeting + '-' + process.env.PEPR_WATCH_MODE;
+      const ticking = setInterval(() => {
+        if (process.env.PEPR_WATCH_MODE !== 'true' || !state.greeting) return;
+        clearInterval(ticking);
+        mark('ticked');
+      }, 10);
       When(a.ServiceAccount).IsCreated().WithName('roles')
         .Mutate((r) => r.SetLabel('said', said()).SetLabel('hooked', state.hooked))
         .Watch(async () => {
@@ -263,7 +271,9 @@ test('a module that asks for its role runs once in each, and may read before it 
     const { stdout } = await cluster.kubectl(`create serviceaccount roles -n shop ${flags}-o json`);
     expect(JSON.parse(stdout).metadata.labels).toEqual({ said: 'hello-false', hooked: 'yes' });
   }
-  await expect.poll(marks, { timeout: 40_000 }).toEqual(['started-false', 'started-true', 'watched-hello-true']);
+  await expect
+    .poll(marks, { timeout: 40_000 })
+    .toEqual(['started-false', 'started-true', 'ticked', 'watched-hello-true']);
 });
 
 test('a module with no roles may read before it is made, if it catches a failure', async () => {

@@ -121,6 +121,12 @@ describe('a mistake stops the load, with its file and line', () => {
   });
 });
 
+test('a setting that is null is not set, and such a variable is empty', async () => {
+  const settings = { webhookTimeout: null, alwaysIgnore: { namespaces: null }, rbac: null, env: { NOTHING: null } };
+  const { stdout } = await check(moduleWith(denying('JSON.stringify(process.env.NOTHING)'), settings));
+  expect(stdout).toContain('demo: ""');
+});
+
 test('top-level code reaches nothing, and neither its waits nor its timers hold a command up', async () => {
   const web = await startWebServer();
   const kubeconfig = {
@@ -200,6 +206,19 @@ describe('a module that asks for its role', () => {
       if (!isWatchMode()) ${denying('`${role} ${mode}`')}`;
     const { stdout, stderr } = await check(moduleWith(code));
     expect([stdout, stderr]).toEqual([expect.stringContaining('demo: false undefined'), '']);
+  });
+
+  test('runs no interval of the watcher on a replica that does not lead', async () => {
+    const code = `globalThis.ticks ??= [];
+      setInterval(() => ticks.push(process.env.PEPR_WATCH_MODE), 1);
+      const nextTicks = async () => {
+        ticks.length = 0;
+        while (ticks.length < 10) await new Promise((resolve) => setTimeout(resolve, 1));
+        return [...new Set(ticks)].join();
+      };
+      ${denying('await nextTicks()')}`;
+    const server = await serve({ config: { handlers }, files: moduleWith(code) });
+    expect((await server.review('validate', creating())).status.message).toBe('demo: false');
   });
 
   test('answers offline as it is built, if its roles first read from the cluster', async () => {
