@@ -1,6 +1,6 @@
 import { kinds, OptionError, plural, sameJson, type Behaviour, type CheckInfo, type Site } from '../../src/sdk.js';
 import { FORMATS } from './formats/index.js';
-import { complainIfUnsupported, isStatusStub } from './formats/others.js';
+import { complainIfUnsupported, isStatusStub, originalOf } from './formats/others.js';
 import { Library } from './library.js';
 import { withMutatorsArranged } from './mutation/order.js';
 import type { Policy } from './policy.js';
@@ -60,12 +60,22 @@ async function readPolicies(sources: Source[], library: Library): Promise<Policy
   const policies: Policy[] = [];
   for (const format of FORMATS) {
     const taken = sources.filter((source) => format.takes(source));
-    policies.push(...(await format.read(withoutCopies(taken), library)));
+    policies.push(...(await format.read(withoutCopies(withoutPatches(taken)), library)));
   }
   for (const source of sources) {
     if (!FORMATS.some((format) => format.takes(source))) complainIfUnsupported(source);
   }
   return policies.sort((a, b) => sources.indexOf(a.sources[0]) - sources.indexOf(b.sources[0]));
+}
+
+/** Leaves out the patches of a kustomization. Alone, one would be refused, or be a constraint on every kind. */
+function withoutPatches(sources: Source[]): Source[] {
+  return sources.filter((source) => {
+    const original = originalOf(source, sources);
+    const remedy = 'to apply it, give usher the output of "kustomize build"';
+    if (original) source.warn(['spec'], `is left out, since it looks like a patch of ${original.place}; ${remedy}`);
+    return !original;
+  });
 }
 
 /**

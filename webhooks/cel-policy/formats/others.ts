@@ -29,6 +29,23 @@ export function isStatusStub({ group, object }: Source): boolean {
   return (KYVERNO_GROUPS.includes(group) || group.endsWith('.gatekeeper.sh')) && !hasSpec && 'status' in object;
 }
 
+/** Each kind of policy, binding, template and constraint has one of these keys to say what it is for. */
+const SCOPE_KEYS = ['matchConstraints', 'rules', 'policyName', 'targets', 'match'];
+
+const hasScope = ({ spec }: Source): boolean => isRecord(spec) && SCOPE_KEYS.some((key) => key in spec);
+
+/** The object that `source` patches, as in a kustomization: it has the same kind and name, and the scope that this lacks. */
+export function originalOf(source: Source, sources: Source[]): Source | undefined {
+  if (hasScope(source)) return undefined;
+  const { group, kind, name, object } = source;
+  const isNamesake = (other: Source): boolean =>
+    other.group === group &&
+    other.kind === kind &&
+    other.name === name &&
+    other.object.metadata?.namespace === object.metadata?.namespace;
+  return sources.find((other) => isNamesake(other) && hasScope(other));
+}
+
 /** Complains of an object that no format takes, if leaving it out in silence could change a verdict. */
 export function complainIfUnsupported(source: Source): void {
   const { group, kind, object } = source;
