@@ -187,6 +187,18 @@ test("Kyverno's policies see workloads, roles, and a custom kind with an odd plu
   await expect.poll(async () => (await plant()).code).toBe(0);
 });
 
+test("a Pod that is older than Kyverno's policy cannot be labelled, but can lose its finalizer and go", async () => {
+  const metadata = { name: 'old', namespace: 'shop', finalizers: ['example.com/hold'] };
+  const spec = { hostPID: true, containers: [{ name: 'web', image: 'web' }] };
+  await cluster.install(celProject([validatingPolicy({ validationActions: ['Audit'] })]));
+  await cluster.kubectl('create -f -', { apiVersion: 'v1', kind: 'Pod', metadata, spec });
+  await cluster.install(celProject([validatingPolicy()]));
+  expect((await cluster.attempt('label pod old -n shop a=b')).stderr).toContain('no host PID');
+  await cluster.kubectl('delete pod old -n shop --wait=false');
+  await cluster.kubectl('patch pod old -n shop --type=merge -p {"metadata":{"finalizers":null}}');
+  expect((await cluster.attempt('get pod old -n shop')).stderr).toContain('NotFound');
+});
+
 test('both stop a loop that costs too much, and finish one that does not', async () => {
   const validations = ['object.spec.all(a, object.spec.all(b, a + b >= 0))'];
   const objects = [policyOf('pairs', { matchConstraints: ON_WIDGETS, validations }), bindingOf('pairs')];

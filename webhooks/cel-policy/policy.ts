@@ -52,7 +52,7 @@ export interface Policy {
   /** Set if an `error` counts as a failed validation whatever the `failurePolicy`, as in a ClusterPolicy. */
   errorsAlwaysFail?: boolean;
   timeoutSeconds?: number;
-  /** What a mutating policy sets on its rule, in place of a validating policy's settings. */
+  /** What its format sets on its rule, in place of the usual settings. */
   ruleSettings?: Pick<Rule, 'check' | 'once' | 'exact' | 'finalizerUpdates'>;
 }
 

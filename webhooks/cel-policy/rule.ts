@@ -18,7 +18,8 @@ export function ruleOf(policy: Policy): Omit<Rule, 'match'> {
     failurePolicy: action === 'violation' ? failurePolicy : 'Ignore',
     timeoutSeconds,
     exact: true,
-    finalizerUpdates: true,
+    // An object that is older than a policy on its content must still be able to lose its finalizers, and go.
+    finalizerUpdates: readsCaller || mayGuardUpdates(policy),
     // Do not preview Pods from templates. They lack the name and some defaults that a policy may count on.
     podTemplates: false,
     admissionOnly: policy.admissionOnly || readsCaller,
@@ -28,6 +29,13 @@ export function ruleOf(policy: Policy): Omit<Rule, 'match'> {
         findings.length === 0 || phase === 'mutate' ? findings : trimForWorkload(findings, policy, context),
       ),
   };
+}
+
+/** Whether a policy may object to an update as such, or to the loss of a finalizer, and not only to what is stored. */
+function mayGuardUpdates({ selection, program, sources }: Policy): boolean {
+  if (!selection.operations.includes('CREATE') || program.reads.has('request.operation')) return true;
+  // The text is searched, since `reads` has no fields of the object, and Gatekeeper's `anyObject` reads `oldObject`.
+  return sources.some(({ spec }) => /finalizers|oldObject/i.test(JSON.stringify(spec)));
 }
 
 /** Cuts down the findings on the Pod that a workload would create. Those on any other object stay as they are. */

@@ -5,7 +5,8 @@ import { shipConfiguration } from '../../../src/cli/ship.js';
 import { readYaml } from '../../../src/base/yaml.js';
 import { checkAll } from '../../../src/check/check.js';
 import { readInputs } from '../../../src/simulate/inputs.js';
-import { engineOn, podRequest } from '../../support/cel-engine.js';
+import { kinds } from '../../../src/index.js';
+import { bound, engineOn, podRequest } from '../../support/cel-engine.js';
 import { folderWith } from '../../support/cli.js';
 import {
   clusterPolicy,
@@ -15,6 +16,7 @@ import {
   template,
   validatingPolicy,
 } from '../../support/published-policies.js';
+import { podWith, requestFor } from '../../support/requests.js';
 
 const other = (apiVersion, kind, rest = { spec: { a: 1 } }) => ({ apiVersion, kind, metadata: { name: 'p' }, ...rest });
 const checksOf = ({ handlers }) => Object.keys(handlers[0].behaviour.checks);
@@ -123,6 +125,44 @@ test('tests, fixtures, stubs, copies and twins in other formats load without a w
   expect([refusal, warnings]).toEqual([undefined, []]);
   expect(checksOf(registry)).toEqual(['p', 'c']);
   expect(registry.handlers[0].behaviour.rules).toHaveLength(3);
+});
+
+test.each([
+  ['a ValidatingPolicy', [validatingPolicy()], { validationActions: ['Audit'] }],
+  ['a ClusterPolicy', [clusterPolicy()], { validationFailureAction: 'Audit' }],
+  ['a constraint', [constraint({ match: { scope: 'Cluster' } }), template()], { enforcementAction: 'warn' }],
+])("a kustomization's patch of %s is left out with a warning", async (_what, objects, spec) => {
+  const files = Object.fromEntries(objects.map((one, index) => [`base/${index}.yaml`, one]));
+  const { registry, warnings } = await loadFolder({ 'a-patch.yaml': { ...objects[0], spec }, ...files });
+  expect(warnings).toEqual([expect.stringMatching(/a-patch\.yaml:.* looks like a patch of .*0\.yaml:1; /)]);
+  expect(registry.handlers[0].behaviour.rules).toHaveLength(1);
+});
+
+const validating = (expression) => validatingPolicy({ validations: [{ expression }] });
+const onUpdates = { resourceRules: [{ ...ON_PODS, operations: ['UPDATE'] }] };
+
+test.each([
+  ['a ValidatingPolicy', true, [validatingPolicy()]],
+  ['a ClusterPolicy', true, [clusterPolicy()]],
+  [
+    'a constraint',
+    true,
+    [template({ validations: [{ expression: '!variables.anyObject.spec.hostPID' }] }), constraint({})],
+  ],
+  ["Kubernetes' own policy", false, bound({ validations: ['!object.spec.hostPID'] })],
+  ['a policy on finalizers', false, [validating('has(object.metadata.finalizers)')]],
+  ['a policy on changes', false, [validating('oldObject == null || object.metadata == oldObject.metadata')]],
+  ['a policy on callers', false, [validating("request.userInfo.username == 'root'")]],
+  ['a policy on the operation', false, [validating("request.operation == 'CREATE'")]],
+  ['a policy only on updates', false, [validatingPolicy({ matchConstraints: onUpdates })]],
+])('%s lets a violator lose its finalizer: %s', async (_what, isAllowed, objects) => {
+  const { validate } = await engineOn(objects);
+  const updateTo = async (metadata) => {
+    const [object, oldObject] = [metadata, { finalizers: ['a'] }].map((one) => podWith('web', one, { hostPID: true }));
+    return (await validate(requestFor(kinds.Pod, { object, oldObject }))).allowed;
+  };
+  expect(await updateTo({})).toBe(isAllowed);
+  expect(await updateTo({ labels: { a: 'b' } })).toBe(false);
 });
 
 test('an install holds only what runs', async () => {

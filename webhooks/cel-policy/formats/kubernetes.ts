@@ -90,6 +90,7 @@ export function boundFormat<Spec extends PolicySpec, Binding extends BindingSpec
         action,
         failurePolicy,
         graveErrorsDeny: true,
+        ruleSettings: { finalizerUpdates: true },
       });
     }
     return policies;
