@@ -28,6 +28,8 @@ export interface ParamsWanted {
   path: Path;
   /** The resources that the policy is for. */
   matches?: Match[];
+  /** Set if the policy's `failurePolicy` is `Ignore`. */
+  ignoresErrors?: boolean;
   /** Set to read the parameters from the cluster if no file holds them. */
   mayBeInCluster?: boolean;
 }
@@ -36,7 +38,7 @@ const namespaceOf = ({ metadata }: KubeObject): string => metadata?.namespace ||
 
 /** A policy has parameters only if it has both a kind and a reference. */
 export async function readParams(wanted: ParamsWanted, library: Library): Promise<Params> {
-  const { paramKind, paramRef: ref, source, path, matches, mayBeInCluster } = wanted;
+  const { paramKind, paramRef: ref, source, path, matches, ignoresErrors, mayBeInCluster } = wanted;
   if (!paramKind || !ref) return {};
   if (Boolean(ref.name) === Boolean(ref.selector)) source.complain(path, 'give either a name or a selector');
 
@@ -65,6 +67,8 @@ export async function readParams(wanted: ParamsWanted, library: Library): Promis
   const isThere = candidates.some((object) => !ref.namespace || ref.namespace === namespaceOf(object));
   // Say nothing if a file could not be read, since that file may hold the parameters.
   const isMissing = !isThere && library.errors.size === 0;
+  // A selector, or a name in each request's namespace, may find nothing on purpose: no one has been admitted yet.
+  const namesOneObject = Boolean(ref.name) && (resource?.scope === 'Cluster' || Boolean(ref.namespace));
   if (isMissing && apiVersion === 'v1' && kind === 'Secret') {
     // This also stops `usher manifests`, which leaves Secrets out and then tries to start from what is left.
     source.complain(
@@ -77,7 +81,7 @@ export async function readParams(wanted: ParamsWanted, library: Library): Promis
     return { findParams: paramFinder(paramsInCluster(paramsWatch, ref), ref, namespaced), paramsWatch };
   } else if (isMissing && mayBeInCluster) {
     source.complain(path, `no file holds its ${kind}; add that, or its CRD to have it read from the cluster`);
-  } else if (isMissing && ref.parameterNotFoundAction !== 'Allow') {
+  } else if (isMissing && namesOneObject && ref.parameterNotFoundAction !== 'Allow' && !ignoresErrors) {
     const where = ref.namespace ? ` in the namespace ${ref.namespace}` : '';
     source.complain(path, `no file holds its ${kind}${where}, so every request would fail; add that to the files`);
   } else if (isMissing) {

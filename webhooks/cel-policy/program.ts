@@ -5,6 +5,7 @@ import { Budget } from '../../src/cel/budget.js';
 import { compile, type Expression } from '../../src/cel/compile.js';
 import { CelError, CompileError, errorOfVariable } from '../../src/cel/errors.js';
 import { namespaceValue, objectValue, paramsValue, requestValue } from '../../src/cel/globals.js';
+import { unguardedReads } from '../../src/cel/unguarded-reads.js';
 import { fromJson, Opaque, type Value } from '../../src/cel/values.js';
 import type { Awaitable } from './awaitable.js';
 import { withoutValues } from './errors.js';
@@ -69,6 +70,8 @@ export class Program {
   readonly #options: ProgramOptions;
   readonly #globals = ['object', 'oldObject', 'request', 'namespaceObject'];
   readonly #conditions: Expression[] = [];
+  /** The conditions, validations and mutations. Unlike an error in a message, one in these fails the policy. */
+  readonly #decisive: Expression[] = [];
   readonly #withLookups: { path: Path; expression: Expression }[] = [];
   readonly #variables = new Map<string, Expression>();
   /** The mistakes in variables that count only once something reads the variable, by `variables.NAME`. */
@@ -111,10 +114,13 @@ export class Program {
   /** Compiles an expression whose type must be among `results`. A mistake in it becomes a complaint about `path`. */
   compile(path: Path, text: string, results?: string[], options: { structs?: boolean } = this.#options): Expression {
     const compiled = this.#expressionOrMistake(path, text, results, options);
-    if (typeof compiled !== 'string') return compiled;
-    this.#source.complain(path, compiled);
-    // Go on, so that the other mistakes are found too.
-    return STAND_IN;
+    if (typeof compiled === 'string') {
+      this.#source.complain(path, compiled);
+      // Go on, so that the other mistakes are found too.
+      return STAND_IN;
+    }
+    if (!results?.includes('string')) this.#decisive.push(compiled);
+    return compiled;
   }
 
   #expressionOrMistake(
@@ -144,6 +150,21 @@ export class Program {
       const quoted = shorten(text.trim().replace(/\s+/g, ' '), QUOTED_LENGTH);
       return `${error.message} (in: ${quoted})`;
     }
+  }
+
+  /**
+   * The dotted names without which the policy fails, as `unguardedReads` finds them, also through variables. There
+   * are none if a condition reads `params`, since that may switch the policy off for want of them.
+   */
+  unguardedReads({ entersLoops }: { entersLoops: boolean }): string[] {
+    const ofConditions = this.#conditions.flatMap((condition) => this.#withVariables(condition));
+    if (ofConditions.some(({ reads }) => reads.has('params'))) return [];
+    const names = this.#decisive.flatMap(({ source }) => unguardedReads(source, entersLoops));
+    for (const [name, { source }] of [...this.#variables].reverse()) {
+      const isNeeded = names.some((read) => `${read}.`.startsWith(`variables.${name}.`));
+      if (isNeeded) names.push(...unguardedReads(source, entersLoops));
+    }
+    return names;
   }
 
   /** Complains of each lookup whose RBAC can neither be derived nor is among the `declared` permissions. */

@@ -48,6 +48,8 @@ const LOOPS = new Map<string, [variables: 1 | 2, build: (loop: Loop) => Code]>([
   ['sortBy/2', [1, sortBy]],
 ]);
 
+export const isLoop = ({ name, args }: Call): boolean => LOOPS.has(`${name}/${args.length}`);
+
 /** Gives `undefined` for a method that is no loop. */
 export function compileLoop({ name, receiver, args }: Call, scope: Scope): Code | undefined {
   const [count, build] = LOOPS.get(`${name}/${args.length}`) ?? [];

@@ -9,23 +9,24 @@ import { compileLoop } from './loops.js';
 import { declareLocal, globalNameOf } from './names.js';
 import { describe, DYN, eitherOf, mayBe, memberOf, optionalOf } from './types.js';
 
+/** The methods that are macros but no loops, by name and number of arguments. */
+const LAZY_METHODS = new Map([
+  ['bind/3', compileBind],
+  ['or/1', compileFallback],
+  ['orValue/1', compileFallback],
+  ['optMap/2', compileOptionalMapping],
+  ['optFlatMap/2', compileOptionalMapping],
+]);
+
+export const isLazy = ({ name, args }: Call): boolean => LAZY_METHODS.has(`${name}/${args.length}`);
+
 /** Gives `undefined` for a call that is no macro. */
 export function compileMacro(node: Call, scope: Scope): Code | undefined {
   const { name, receiver, args } = node;
   if (!receiver) return name === 'has' ? compileHas(node, scope) : undefined;
-  switch (`${name}/${args.length}`) {
-    case 'bind/3':
-      if (globalNameOf(receiver, scope) !== 'cel') return undefined;
-      return compileBind(node, scope);
-    case 'or/1':
-    case 'orValue/1':
-      return compileFallback(node, scope);
-    case 'optMap/2':
-    case 'optFlatMap/2':
-      return compileOptionalMapping(node, scope);
-    default:
-      return compileLoop(node, scope);
-  }
+  if (name === 'bind' && globalNameOf(receiver, scope) !== 'cel') return undefined;
+  const compileMethod = LAZY_METHODS.get(`${name}/${args.length}`) ?? compileLoop;
+  return compileMethod(node, scope);
 }
 
 /** `cel.bind(name, value, body)`. The value is evaluated when it is first read, so its error counts only then. */

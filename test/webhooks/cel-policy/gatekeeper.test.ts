@@ -33,6 +33,48 @@ test('a parameter of the wrong type is refused, and an unknown one draws a warni
   expect((await load({ mots: 1 })).warnings).toEqual([expect.stringContaining('spec.parameters.mots: is not in its')]);
 });
 
+const loadWithout = (expression, source, parameters = { limits: {} }) => {
+  const variables = named({ max: 'variables.params.max', twice: 'variables.max * 2' });
+  const limit = template({ variables, validations: [{ expression }], ...source });
+  return loadFolder({ 't.yaml': limit, 'c.yaml': constraint({ parameters }) });
+};
+
+test.each([
+  ['object.spec.replicas <= variables.params.max', 'max', null],
+  ['object.spec.replicas <= variables.twice', 'max'],
+  ['!object.kind.startsWith(variables.params.limits.kind)', 'limits.kind'],
+  ['variables.params.names.exists(name, name == object.kind)', 'names'],
+  ['has(variables.params.range.max) ? true : false', 'range'],
+  ['variables.max > 1 && variables.max < 9', 'max'],
+])('a constraint is refused if it lacks what %s reads', async (expression, name, parameters) => {
+  expect((await loadWithout(expression, {}, parameters)).refusal).toContain(
+    `Limit c: spec.parameters: variables.params.${name} is not set, so every request would fail; add it here`,
+  );
+});
+
+test.each([
+  ['size(variables.params.limits) == 0'],
+  ['!has(variables.params.max) || variables.max > 1'],
+  ['variables.max > 1 || object.kind == "Pod"'],
+  ['has(variables.params.max) ? variables.twice > 1 : true'],
+  ['variables.params.?max.orValue(1) > 0'],
+  ['object.?spec.replicas.orValue(variables.max) > 0'],
+  ['object.spec.containers.map(c, false, variables.max) == []'],
+  ['variables.max > 1', { matchConditions: named({ isSet: 'has(variables.params.max)' }) }],
+  ['true', { validations: [{ expression: 'false', messageExpression: 'string(variables.max)' }] }],
+])('a constraint may lack a parameter under %s, %j', async (expression, source = {}) => {
+  const { refusal, warnings } = await loadWithout(expression, source);
+  expect([refusal, warnings]).toEqual([undefined, []]);
+});
+
+test.each([
+  ['object.spec.containers.all(c, size(c.name) < variables.max)', {}, 'a loop'],
+  ['variables.max > 1', { failurePolicy: 'Ignore' }, 'every request'],
+])('a missing parameter draws only a warning under %s, %j', async (expression, source, what) => {
+  const { warnings } = await loadWithout(expression, source);
+  expect(warnings).toEqual([expect.stringContaining(`variables.params.max is not set, so ${what} would fail`)]);
+});
+
 test('a delete is seen only if the template asks, and anyObject is then the stored object', async () => {
   const deletion = requestFor(kinds.Pod, { oldObject: podWith('a') });
   const denialsWith = async (target) => {

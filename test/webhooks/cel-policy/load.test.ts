@@ -129,10 +129,26 @@ test.each([
   [
     'a binding that gives no parameters to a policy that needs them',
     bound({ paramKind: { apiVersion: 'v1', kind: 'ConfigMap' }, validations: ["params.data.on == 'yes'"] }),
-    'p: spec: the policy p needs parameters; add a paramRef',
+    'p: spec: params.data.on is not set, so every request would fail; add a paramRef',
   ],
 ])('refuses %s', async (_what, objects, why) => {
   expect(await refusalOf(engineOn(objects))).toContain(why);
+});
+
+const inMessage = { expression: 'false', messageExpression: 'params.data.why' };
+
+test.each([
+  ['selects none', withParams('ConfigMap', { name: undefined, namespace: 'lab', selector: {} }), false],
+  ['finds none in any namespace', withParams('ConfigMap', {}), false],
+  ['ignores that they are missing', withParams('ConfigMap', { namespace: 'lab' }, { failurePolicy: 'Ignore' }), true],
+  [
+    'needs them only for a message',
+    bound({ paramKind: { apiVersion: 'v1', kind: 'ConfigMap' }, validations: [inMessage] }),
+    false,
+  ],
+])('a binding with no parameters runs if it %s', async (_what, objects, isAllowed) => {
+  const { validate } = await engineOn(objects);
+  expect((await validate(podRequest())).allowed).toBe(isAllowed);
 });
 
 const LIMIT_DEFINITION = {

@@ -3,6 +3,7 @@ import { annotationOf, type Operation } from '../../../src/sdk.js';
 import { mapAt } from '../fields.js';
 import type { Library } from '../library.js';
 import { OPERATIONS } from '../matching.js';
+import { checkFixedParams } from '../missing-params.js';
 import type { Format, Policy } from '../policy.js';
 import { Program } from '../program.js';
 import * as schema from '../schema.js';
@@ -165,6 +166,8 @@ function readConstraint(
   }
   const parameterSchema = mapAt(source.spec, 'crd', 'spec', 'validation', 'openAPIV3Schema');
   const parameters = parametersOf(spec.parameters, parameterSchema, constraint, ['spec', 'parameters']);
+  const fixed = { name: 'variables.params', value: parameters, path: ['spec', 'parameters'], remedy: 'add it here' };
+  checkFixedParams(template, constraint, fixed);
   const params = [{ ...constraint.object, spec: { ...spec, parameters } }];
   const named = source.spec.targets[0].operations;
   const operations = named?.length ? OPERATIONS.filter((one) => named.includes(one) || named.includes('*')) : undefined;

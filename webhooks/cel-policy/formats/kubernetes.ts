@@ -1,6 +1,7 @@
 // Kubernetes' own policies, each of which runs once for each of its bindings.
 import type { Library } from '../library.js';
 import { selectionOf } from '../matching.js';
+import { checkFixedParams, type FixedParams } from '../missing-params.js';
 import { readParams } from '../params.js';
 import type { Format, Policy } from '../policy.js';
 import { Program } from '../program.js';
@@ -36,8 +37,7 @@ export interface BoundKind<Spec extends PolicySpec, Binding extends BindingSpec>
 /** The resources that the API server sends to no webhook. */
 const NEVER_SENT = /^(validating|mutating)(webhookconfigurations|admissionpolicies|admissionpolicybindings)(\/|$)/;
 
-/** Finds any sign that a policy tests whether it has parameters. Without a `paramRef`, `params` is null. */
-const ALLOWS_FOR_NO_PARAMS = /\bnull\b|(has|type)\([^)]*params|params[.[]\?/;
+const NO_PARAMS: FixedParams = { name: 'params', value: null, path: ['spec'], remedy: 'add a paramRef' };
 
 /** The format of a policy and its bindings. */
 export function boundFormat<Spec extends PolicySpec, Binding extends BindingSpec>(
@@ -73,9 +73,7 @@ export function boundFormat<Spec extends PolicySpec, Binding extends BindingSpec
       }
       const { source, program, apply } = found;
       const { matchConstraints, paramKind, failurePolicy = 'Fail' } = source.spec;
-      if (!paramRef && program.reads.has('params') && !ALLOWS_FOR_NO_PARAMS.test(JSON.stringify(source.spec))) {
-        binding.complain(['spec'], `the policy ${policyName} needs parameters; add a paramRef`);
-      }
+      if (paramKind && !paramRef) checkFixedParams({ program, failurePolicy }, binding, NO_PARAMS);
       const selection = selectionOf(matchConstraints, matchResources);
       const wanted = { paramKind, paramRef, source: binding, path: ['spec', 'paramRef'], matches: selection.matches };
       policies.push({
@@ -84,7 +82,7 @@ export function boundFormat<Spec extends PolicySpec, Binding extends BindingSpec
         sources: [source, binding],
         selection,
         program,
-        ...(await readParams(wanted, library)),
+        ...(await readParams({ ...wanted, ignoresErrors: failurePolicy === 'Ignore' }, library)),
         phase: bound.phase,
         apply,
         action,
