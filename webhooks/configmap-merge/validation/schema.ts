@@ -165,10 +165,14 @@ function meteredAjv(patterns: Map<string, RE2JS>, charge: (steps: number) => voi
   );
 }
 
-/** About how many steps one pass over the top level of a value takes. */
+/**
+ * About how many steps one pass over the top level of a value takes. It calls no import, since the stack can run out
+ * here, and Vitest's imports swallow that error.
+ */
 function widthOf(value: unknown): number {
   if (typeof value === 'string') return 1 + value.length / 8;
-  return 1 + (Array.isArray(value) ? value.length : isRecord(value) ? 4 * Object.keys(value).length : 0);
+  if (Array.isArray(value)) return 1 + value.length;
+  return typeof value === 'object' && value !== null ? 1 + 4 * Object.keys(value).length : 1;
 }
 
 function firstMismatch(validate: ValidateFunction, value: unknown): Mismatch | undefined {
