@@ -67,7 +67,7 @@ function statusOf(denials: Report[]): AdmissionResponse['status'] {
   if (has('violation') || has('limit')) {
     const violation = denials.find(({ cause }) => cause === 'violation');
     const reason = violation ? (violation.reason ?? 'Forbidden') : 'RequestEntityTooLarge';
-    return { code: violation?.code ?? REASONS[reason], reason, message };
+    return { code: REASONS[reason], reason, message };
   }
   // 429 and 500 come last. They invite a retry, which would be pointless if there were also a violation.
   if (has('load')) return { code: 429, reason: 'TooManyRequests', message, details: { retryAfterSeconds: 1 } };

@@ -30,7 +30,7 @@ function* checkEach(items: Iterable<unknown>): Generator<Finding> {
     if (!isFinding(item)) {
       throw new TypeError("it returned something other than findings; return nothing, { message: '…' } or a list");
     }
-    const { message, field, container, check, reason, code, severity, failsClosed } = item;
+    const { message, field, container, check, reason, severity, failsClosed } = item;
     // Accept null for `field`, `container` and `check`, since handlers often copy them from the object.
     yield {
       message,
@@ -39,7 +39,6 @@ function* checkEach(items: Iterable<unknown>): Generator<Finding> {
       check: check ?? undefined,
       reason,
       severity,
-      ...(code && { code }),
       ...(failsClosed && { failsClosed }),
     };
   }
@@ -55,7 +54,6 @@ function isFinding(value: unknown): value is Finding {
     isOptionalText(value.container) &&
     isOptionalText(value.check) &&
     (value.reason === undefined || Object.keys(REASONS).some((reason) => reason === value.reason)) &&
-    (value.code === undefined || Object.values(REASONS).some((code) => code === value.code)) &&
     (value.severity === undefined || SEVERITIES.some((severity) => severity === value.severity))
   );
 }

@@ -27,8 +27,6 @@ export interface Finding {
   failsClosed?: boolean;
   /** The status of the denial. If there are several violations, the first one decides. Default `Forbidden`. */
   reason?: keyof typeof REASONS;
-  /** The code of the denial, if it is not that of its `reason`. */
-  code?: (typeof REASONS)[keyof typeof REASONS];
 }
 
 export const IMPACTS = ['low', 'medium', 'high', 'critical'] as const;

@@ -117,9 +117,8 @@ for (const pod of generated) {
 function resultOf({ allowed, object, status }) {
   if (!allowed) {
     // The API server calls a patch that breaks a kind's types its own error. usher refuses that as any other error.
-    const isMisfit = status.message.startsWith('Internal error occurred');
-    const { code, reason } = isMisfit ? { code: 403, reason: 'Invalid' } : status;
-    return { allowed, code, reason, atomics: /may not mutate atomic[^(]*/.exec(status.message)?.[0].trim() };
+    const code = status.message.startsWith('Internal error occurred') ? 403 : status.code;
+    return { allowed, code, atomics: /may not mutate atomic[^(]*/.exec(status.message)?.[0].trim() };
   }
   const metadata = { ...object.metadata, uid: undefined, creationTimestamp: undefined, managedFields: undefined };
   return { allowed, object: { ...object, metadata } };

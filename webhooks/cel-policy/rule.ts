@@ -90,11 +90,9 @@ function asPodRequest(request: AdmissionRequest): AdmissionRequest {
 }
 
 function findingOf(policy: Policy, remark: Remark): Finding {
-  const { type, message, reason = 'Invalid' } = remark;
-  const finding = { check: policy.name, message: `${message} (${policy.label})`, severity: severityOf(policy, type) };
-  if (policy.phase === 'validate') return { ...finding, reason };
-  // As in Kubernetes, a mutating policy refuses with code 403, and its reason tells an error from missing parameters.
-  return { ...finding, reason: type === 'grave error' ? 'Forbidden' : reason, code: 403 };
+  // As in Kubernetes, a mutating policy refuses with code 403.
+  const { type, message, reason = policy.phase === 'mutate' ? 'Forbidden' : 'Invalid' } = remark;
+  return { check: policy.name, message: `${message} (${policy.label})`, severity: severityOf(policy, type), reason };
 }
 
 function severityOf(policy: Policy, type: Remark['type']): Finding['severity'] {
