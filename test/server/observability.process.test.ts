@@ -52,7 +52,7 @@ test('a denial, a warning, a failure and a mutation are one line each, and the r
       msg: 'failed',
       findings: [{ handler: 'fails', stack: expect.stringContaining('at ') }],
     },
-    { level: 'info', msg: 'mutated', route: 'mutate', mutations: [{ handler: 'copies', paths: ['/data/copy'] }] },
+    { level: 'info', msg: 'mutated', route: 'mutate', mutations: [{ handler: 'copies', paths: ['/data/*'] }] },
   ]);
 });
 
