@@ -44,10 +44,13 @@ export async function mutate(groups: Group[], received: AdmissionRequest, call: 
   const original = freeze(received).object ?? undefined;
   const runs: Run[] = [];
   let object = original;
+  let request = received;
+  let objectInRequest = original;
   call.history?.begin(received);
 
   for (const group of groups) {
-    const request = withObject(received, object);
+    if (object !== objectInRequest) request = await withObject(received, object, call.deadline);
+    objectInRequest = object;
     const { tasks, failed } = await select(group, request, call);
     runs.push(...failed);
     const edits = new Edits(request, object);
@@ -191,7 +194,14 @@ async function matchesSelectors({ name, settings }: Group, request: AdmissionReq
 }
 
 /** The request with the object that the mutators have made so far. */
-function withObject(request: AdmissionRequest, object: Unstructured | undefined): AdmissionRequest {
-  if (object === (request.object ?? undefined)) return request;
-  return Object.freeze({ ...request, object: freeze(copyJson(object)) });
+async function withObject(
+  request: AdmissionRequest,
+  object: Unstructured | undefined,
+  { supervisor }: Deadline,
+): Promise<AdmissionRequest> {
+  // Copying and freezing a large object take long, so other reviews get the thread before each.
+  if (supervisor?.mustWait()) await supervisor.nextTurn();
+  const copy = copyJson(object);
+  if (supervisor?.mustWait()) await supervisor.nextTurn();
+  return Object.freeze({ ...request, object: freeze(copy) });
 }
