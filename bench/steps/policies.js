@@ -3,11 +3,14 @@ import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { podReview, POLICIES, withLab } from '../support/lab.js';
 import { POD_POLICIES, writeLibrary } from '../support/policy-library.js';
-import { CLOSE_RACE, interleave } from '../support/rounds.js';
+import { CLOSE_RACE, interleave, scaled } from '../support/rounds.js';
 
 export const needs = ['h2load'];
 
 const LIBRARY_SIZE = 250;
+
+/** How many processes of each server take turns. Two with the same configuration can differ by a tenth for life. */
+const PROCESSES = 3;
 
 // The recorded Pod passes every policy, so each check runs to its end.
 const BODY = JSON.stringify(podReview());
@@ -19,26 +22,36 @@ const withCel = (path) => ({ ...POLICIES, 'cel-policy': { options: { paths: [pat
 export default async () => [...(await withLab(measureReviews)), ...(await measureStarts())];
 
 async function measureReviews(lab) {
-  const servers = {
-    plain: await lab.usher(POLICIES),
-    restricted: await lab.usher({ ...POLICIES, 'pod-security': { options: { level: 'restricted' } } }),
-    cel: await lab.usher(withCel(POD_POLICIES)),
-    Pepr: await lab.peer('pepr'),
+  const several = async (handlers) => {
+    const started = [];
+    while (started.length < PROCESSES) started.push(await lab.usher(handlers));
+    return started;
   };
-  for (const [name, server] of Object.entries(servers)) {
+  const servers = {
+    plain: await several(POLICIES),
+    restricted: await several({ ...POLICIES, 'pod-security': { options: { level: 'restricted' } } }),
+    cel: await several(withCel(POD_POLICIES)),
+    Pepr: [await lab.peer('pepr')],
+  };
+  for (const server of Object.values(servers).flat()) {
     const { allowed, status } = await answer(server, BODY);
-    assert.equal(allowed, true, `${name}: ${status?.message}`);
+    assert.equal(allowed, true, status?.message);
   }
-  for (const server of [servers.restricted, servers.cel]) {
+  for (const server of [...servers.restricted, ...servers.cel]) {
     assert.equal((await answer(server, PRIVILEGED)).allowed, false);
   }
 
-  // Pepr costs several times as much as the others. It gets a third of the reviews, so every turn is about as long.
-  const contenders = Object.entries(servers).map(([name, server]) => [
-    name,
-    (amount) => lab.load(server, 'validate', BODY, name === 'Pepr' ? Math.ceil(amount / 3) : amount),
-  ]);
-  const over = await interleave(Object.fromEntries(contenders), CLOSE_RACE);
+  const contenders = {};
+  for (const [name, processes] of Object.entries(servers)) {
+    // Pepr costs several times as much as the others. It gets a third of the reviews, so every turn is about as long.
+    const load = (server, amount) =>
+      lab.load(server, 'validate', BODY, name === 'Pepr' ? Math.ceil(amount / 3) : amount);
+    // Warm up all but the first process, which `interleave` warms up. Then each round goes to the next.
+    for (const server of processes.slice(1)) await load(server, scaled(CLOSE_RACE.warmUp));
+    let turn = 0;
+    contenders[name] = (amount) => load(processes[turn++ % processes.length], amount);
+  }
+  const over = await interleave(contenders, CLOSE_RACE);
   const ratio = (a, b) => over((round) => round[a].cpu / round[b].cpu);
   return [
     { measure: 'CPU, with / without restricted', value: ratio('restricted', 'plain'), atMost: 1.25 },
