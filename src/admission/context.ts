@@ -59,7 +59,6 @@ const FETCH = getter(({ services, deadline, handler, call }) => {
   return Object.assign(resuming(online, call), { requestDetached: online.requestDetached });
 });
 const SIGNAL = getter(({ deadline }) => deadline.signal);
-const MILLISECONDS_LEFT = getter(({ deadline }) => deadline.millisecondsLeft);
 
 /** Describes a getter of the context. It is enumerable, so that a handler can pass on `{ ...context }`. */
 function getter(make: (sources: Sources) => unknown): PropertyDescriptor {
@@ -85,12 +84,12 @@ export function createContext(
     isEnforcing: binding.mode === 'enforce',
     isExcused: call ? (finding: Partial<Finding>) => call.resumeAfter(isExcused(finding)) : isExcused,
     log: services.log,
+    dueAt: deadline.dueAt,
   };
   Object.defineProperty(context, SOURCES, { value: { services, deadline, handler: binding.handler, call } });
   Object.defineProperty(context, 'cluster', CLUSTER);
   Object.defineProperty(context, 'fetch', FETCH);
   Object.defineProperty(context, 'signal', SIGNAL);
-  Object.defineProperty(context, 'millisecondsLeft', MILLISECONDS_LEFT);
   return context as Context;
 }
 

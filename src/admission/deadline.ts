@@ -33,8 +33,9 @@ export class Deadline {
     return this.#controller.signal;
   }
 
-  get millisecondsLeft(): number {
-    return this.#reason ? 0 : Math.max(0, this.#milliseconds - (performance.now() - this.#started));
+  /** When the time is up, by `performance.now`. */
+  get dueAt(): number {
+    return this.#started + this.#milliseconds;
   }
 
   /** Settles as `work` does, or rejects when the time is up. */
@@ -58,7 +59,7 @@ export class Deadline {
 
   #startTimer(): void {
     if (this.#timer) return;
-    const left = this.millisecondsLeft;
+    const left = this.#reason ? 0 : Math.max(0, this.dueAt - performance.now());
     this.#timer = setTimeout(() => this.#abort(new DeadlineError(`no answer within ${this.#milliseconds} ms`)), left);
   }
 

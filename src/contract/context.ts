@@ -33,8 +33,8 @@ export interface Context<T extends KubeObject = Unstructured> {
   readonly fetch: Fetch;
   /** Aborts at the deadline, or when the API server hangs up. */
   readonly signal: AbortSignal;
-  /** The time until the deadline. A rule that waits for several things can give what it knows before then. */
-  readonly millisecondsLeft: number;
+  /** The deadline, by `performance.now`. A rule that waits for several things can give what it knows before then. */
+  readonly dueAt: number;
   /**
    * Whether this function runs in `enforce` mode, with `usher override` applied. It is for a validator that checks its
    * own mutator's work, since other modes drop that work. The engine applies the mode to findings by itself.

@@ -9,6 +9,8 @@ import { InputError, messageOf } from '../base/errors.js';
 import { Observations } from './observations.js';
 import type { ServedRules } from './served-rules.js';
 
+type RunLabels = Record<'handler' | 'phase' | 'decision', string>;
+
 const BUCKETS = [0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 8, 15, 30];
 
 /**
@@ -64,7 +66,7 @@ export class ServerMetrics {
     this.#reviews.inc(labels, times.length);
     for (const seconds of times) this.#reviewSeconds.observe({ route }, seconds);
   });
-  readonly #runTimes = new Observations<{ handler: string; phase: string; decision: string }>((labels, times) => {
+  readonly #runTimes = new Observations<RunLabels>((labels, times) => {
     const { handler, phase } = labels;
     this.#decisions.inc(labels, times.length);
     for (const seconds of times) this.#handlerSeconds.observe({ handler, phase }, seconds);
@@ -114,7 +116,8 @@ export class ServerMetrics {
     const whyNotAllowed = denied ? 'denied' : 'failed';
     const decision = allowed ? 'allowed' : whyNotAllowed;
     this.#reviewTimes.add(`${route} ${decision}`, { route, decision }, seconds);
-    for (const run of runs) this.#recordRun(run);
+    this.#timeRuns(runs);
+    for (const run of runs) this.#countTrouble(run);
   }
 
   recordRefusal(route: Phase, code: number): void {
@@ -141,8 +144,21 @@ export class ServerMetrics {
     this.#certificateExpiry.set(Date.parse(new X509Certificate(certificate).validTo) / 1000);
   }
 
-  #recordRun({ handler, phase, outcome, seconds, reports }: Run): void {
-    this.#runTimes.add(`${handler} ${phase} ${outcome}`, { handler, phase, decision: outcome }, seconds);
+  /** A handler's rules follow each other and mostly end alike, so they share one key. Each new key must be hashed. */
+  #timeRuns(runs: Run[]): void {
+    let labels: RunLabels | undefined;
+    let key = '';
+    for (const { handler, phase, outcome, seconds } of runs) {
+      if (labels?.handler !== handler || labels.phase !== phase || labels.decision !== outcome) {
+        labels = { handler, phase, decision: outcome };
+        key = `${handler} ${phase} ${outcome}`;
+      }
+      this.#runTimes.add(key, labels, seconds);
+    }
+  }
+
+  /** Counts a run's failure, and its uses of exceptions. */
+  #countTrouble({ handler, outcome, reports }: Run): void {
     if (outcome === 'failed') this.#failures.inc({ handler });
     if (reports.length === 0) return;
     const excused = reports.filter(({ effect }) => effect === 'excuse');

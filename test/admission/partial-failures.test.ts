@@ -1,5 +1,4 @@
 // A rule that cannot decide about one part of an object, and judges the rest.
-import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { kinds } from '../../src/index.js';
 import { engineOf, handler } from '../support/handlers.js';
@@ -59,15 +58,11 @@ test.each([
   expect(await (await engineOf(onPods({ needsMutation, mutate }))).mutate(request())).toMatchObject(decision);
 });
 
-test('millisecondsLeft counts down to the deadline', async () => {
-  const seen = [];
-  const validate = async (context) => {
-    seen.push(context.millisecondsLeft);
-    await sleep(20);
-    seen.push(context.millisecondsLeft);
-  };
-  await (await engineOf(onPods({ validate }))).validate(request(), { milliseconds: 60_000 });
-  expect(seen[0]).toBeLessThanOrEqual(60_000);
-  expect(seen[1]).toBeLessThan(seen[0] - 10);
-  expect(seen[1]).toBeGreaterThan(0);
+test('dueAt is the time of the deadline', async () => {
+  let dueAt;
+  const engine = await engineOf(onPods({ validate: (context) => void (dueAt = context.dueAt) }));
+  const before = performance.now();
+  await engine.validate(request(), { milliseconds: 60_000 });
+  expect(dueAt).toBeGreaterThanOrEqual(before + 60_000);
+  expect(dueAt).toBeLessThanOrEqual(performance.now() + 60_000);
 });

@@ -11,7 +11,8 @@ export async function withAsker<Result>(
   pullSecrets: SecretWatch[],
   work: (asker: Asker) => Promise<Result>,
 ): Promise<Result> {
-  const { namespace = '', cluster, fetch, signal, millisecondsLeft } = context;
+  const { namespace = '', cluster, fetch, signal, dueAt } = context;
+  const millisecondsLeft = signal.aborted ? 0 : Math.max(0, dueAt - performance.now());
   let leave!: () => void;
   const leaving = new Promise<void>((resolve) => (leave = () => resolve()));
   const waitMilliseconds = Math.max(millisecondsLeft - MARGIN_MILLISECONDS, millisecondsLeft / 2);
