@@ -1,5 +1,6 @@
 // Says at load that a binding or a constraint lacks a parameter that its policy cannot do without.
-import { isRecord, own } from '../../src/sdk.js';
+import { own } from '../../src/sdk.js';
+import { mapAt } from './fields.js';
 import type { Policy } from './policy.js';
 import type { Path } from './source.js';
 
@@ -32,6 +33,7 @@ export function checkFixedParams(
   else giver.warn(path, message);
 }
 
-function holds(value: unknown, [key, ...rest]: string[]): boolean {
-  return key === undefined ? value !== undefined : isRecord(value) && holds(own(value, key), rest);
+function holds(value: unknown, keys: string[]): boolean {
+  const parent = mapAt(value, ...keys.slice(0, -1));
+  return own(parent, keys.at(-1)!) !== undefined;
 }

@@ -2,6 +2,7 @@
 import { kinds, LookupError, matchesSelector } from '../../src/sdk.js';
 import type { Cluster, KubeObject, Match, Resource, Unstructured, Watch } from '../../src/sdk.js';
 import { andThen, type Awaitable } from './awaitable.js';
+import { builtInKindOf } from './built-in-kinds.js';
 import { mapAt } from './fields.js';
 import type { Library } from './library.js';
 import type { ParamKind, ParamRef } from './schema.js';
@@ -93,7 +94,7 @@ export async function readParams(wanted: ParamsWanted, library: Library): Promis
 
 /** Whether no request for a resource has a namespace. That for a Namespace has its name. */
 function isOutsideNamespaces({ group, resource }: Match): boolean {
-  const known = Object.values(kinds).find((kind) => kind.group === group && kind.resource === resource);
+  const known = builtInKindOf(group, resource);
   return known?.scope === 'Cluster' && known !== kinds.Namespace;
 }
 

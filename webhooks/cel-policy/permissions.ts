@@ -1,8 +1,9 @@
 // The RBAC that a policy's lookups need, as far as their literal arguments tell.
-import { kinds, type Permission, type Resource } from '../../src/sdk.js';
+import type { Permission, Resource } from '../../src/sdk.js';
 import type { Expression } from '../../src/cel/compile.js';
 import { isApiVersion, isResourceName } from '../../src/cel/functions/kyverno/resource.js';
 import type { ImpureCall } from '../../src/cel/functions/libraries.js';
+import { builtInKindOf } from './built-in-kinds.js';
 
 const ACCESS_REVIEWS: Permission = {
   apiGroups: ['authorization.k8s.io'],
@@ -72,7 +73,7 @@ function mayInclude(list: string[], item: string | undefined): boolean {
 /** The resource that a lookup names. It has a kind and a scope if it is built in. */
 export function resourceOf(apiVersion: string, resource: string): Resource {
   const [version = '', group = ''] = apiVersion.split('/').reverse();
-  const builtIn = Object.values(kinds).find((kind) => kind.group === group && kind.resource === resource);
+  const builtIn = builtInKindOf(group, resource);
   return { group, version, resource, kind: builtIn?.kind, scope: builtIn?.scope };
 }
 

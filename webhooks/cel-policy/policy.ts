@@ -53,7 +53,7 @@ export interface Policy {
   errorsAlwaysFail?: boolean;
   timeoutSeconds?: number;
   /** What its format sets on its rule, in place of the usual settings. */
-  ruleSettings?: Pick<Rule, 'check' | 'once' | 'exact' | 'finalizerUpdates'>;
+  ruleSettings?: Pick<Rule, 'once' | 'exact' | 'finalizerUpdates'>;
 }
 
 /** Which requests a policy applies to. */

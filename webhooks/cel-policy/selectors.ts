@@ -1,5 +1,6 @@
 // The selectors that are registered for the policies. Each different pair is a webhook entry of its own.
 import { kinds, type LabelSelector, type Match, type Site } from '../../src/sdk.js';
+import { builtInKindOf } from './built-in-kinds.js';
 import { NAME_LABEL } from './namespaces.js';
 import type { Policy, Selection } from './policy.js';
 
@@ -72,6 +73,6 @@ export function complainIfUnreachable({ selection, sources }: Policy, site: Site
 }
 
 function isClusterScoped({ group, resource, scope }: Match): boolean {
-  const known = Object.values(kinds).find((kind) => kind.group === group && kind.resource === resource);
+  const known = builtInKindOf(group, resource);
   return (scope ?? known?.scope) === 'Cluster' && known !== kinds.Namespace;
 }

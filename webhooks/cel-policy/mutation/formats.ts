@@ -47,7 +47,7 @@ async function definitionsFor({ matchConstraints }: CommonSpec, library: Library
 function mutating(format: Format, settings: Pick<Rule, 'exact' | 'finalizerUpdates'>): Format {
   const withSettings = (policy: Policy): Policy => {
     const once = (policy.sources[0].spec as MutatingSpec).reinvocationPolicy !== 'IfNeeded';
-    return { ...policy, ruleSettings: { ...settings, check: policy.name, once } };
+    return { ...policy, ruleSettings: { ...settings, once } };
   };
   return { ...format, read: async (sources, library) => (await format.read(sources, library)).map(withSettings) };
 }
