@@ -96,8 +96,11 @@ describe('a running sandbox', () => {
     expect(await save('lib/word.ts', "export * from './deep/word.js';")).toContain('Could not resolve');
     mkdirSync(join(cwd, '.deep'));
     writeFileSync(join(cwd, '.deep/word.ts'), word('third'));
+    const reloads = count('Reloaded.');
     renameSync(join(cwd, '.deep'), join(cwd, 'lib/deep'));
-    await expect.poll(denialOf).toContain('rule: third');
+    // Wait for the line, which comes after the new rule is in force. Otherwise the next `save` would take it for its own.
+    await expect.poll(() => count('Reloaded.')).toBe(reloads + 1);
+    expect(await denialOf()).toContain('rule: third');
   });
 
   test('registers new rules, grants new rights and replaces the controllers', async () => {
