@@ -19,15 +19,16 @@ export function printable(text: string): string {
   return text.replace(/[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]+/gu, ' ');
 }
 
+const UNSAFE_IN_JSON = /[\u007f-\u009f\u2028\u2029\u202a-\u202e\u2066-\u2069]/g;
+
 /**
  * JSON text in which C1 controls, line separators and bidirectional overrides are written as escapes. It means the same
  * to a parser, and is safe to show. `JSON.stringify` escapes only the controls below a space.
  */
 export function printableJson(json: string): string {
-  return json.replace(
-    /[\u007f-\u009f\u2028\u2029\u202a-\u202e\u2066-\u2069]/g,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
+  // Search first, since that is quicker than a replacement that finds nothing, and every log line comes through here.
+  if (json.search(UNSAFE_IN_JSON) === -1) return json;
+  return json.replace(UNSAFE_IN_JSON, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }
 
 /** Quotes a word of a command that the user will paste into a shell. */

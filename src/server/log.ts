@@ -15,9 +15,24 @@ export function createLog(level: string): Log & { level: string } {
     {
       level,
       base: undefined,
-      timestamp: pino.stdTimeFunctions.isoTime,
+      timestamp: isoTimestamps(),
       formatters: { level: (label) => ({ level: label }) },
     },
     { write },
   );
+}
+
+/** Gives what pino's `isoTime` gives, but formats the date only once a second, since that is slow. */
+function isoTimestamps(): () => string {
+  let secondStartedAt: number | undefined;
+  let upToSecond = '';
+  return () => {
+    const now = Date.now();
+    const milliseconds = now % 1000;
+    if (secondStartedAt !== now - milliseconds) {
+      secondStartedAt = now - milliseconds;
+      upToSecond = new Date(secondStartedAt).toISOString().replace('.000Z', '');
+    }
+    return `,"time":"${upToSecond}.${String(milliseconds).padStart(3, '0')}Z"`;
+  };
 }

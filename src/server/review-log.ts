@@ -1,3 +1,4 @@
+import type { Logger } from 'pino';
 import type { Log } from '../contract/context.js';
 import type { Decision, Run } from '../admission/decision.js';
 import { mutationsOf } from '../admission/mutations.js';
@@ -28,6 +29,7 @@ export function logDecision(
   const { allowed, reports, patch, runs } = decision;
   const isSlow = milliseconds >= SLOW_MILLISECONDS;
   const [level, message] = headlineOf(decision, isSlow);
+  if (level === 'debug' && !wantsDebug(log)) return;
   const { uid, operation, resource, subResource, userInfo, dryRun } = request;
   const findings = reports.slice(0, MAX_FINDINGS).map(({ exception, message, ...report }) => ({
     ...report,
@@ -55,6 +57,11 @@ export function logDecision(
     },
     message,
   );
+}
+
+/** Whether a debug line is worth making. Most reviews have only that, and a pino log can say that it would drop it. */
+function wantsDebug(log: Log & Partial<Pick<Logger, 'isLevelEnabled'>>): boolean {
+  return log.isLevelEnabled?.('debug') ?? true;
 }
 
 const rounded = (milliseconds: number): number => Math.round(milliseconds * 10) / 10;
