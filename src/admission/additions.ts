@@ -38,9 +38,20 @@ export function additionsOf({ before, object, patch }: MutatorChange, limit: num
   const finder = new AdditionFinder(limit);
   for (const { op, path } of patch) {
     if (finder.isFull) break;
-    if (op !== 'remove') finder.compareAt(keysOfPointer(path), before, object);
+    if (op !== 'remove') finder.compareAt(keysOfPath(path), before, object);
   }
   return finder.additions;
+}
+
+/** The keys of the latest short paths. Mutators change the same few paths in every object, and splitting one is slow. */
+const keysByPath = new Map<string, readonly string[]>();
+const MAX_KEPT_PATHS = 500;
+const MAX_KEPT_PATH_LENGTH = 200;
+
+function keysOfPath(path: string): readonly string[] {
+  if (path.length > MAX_KEPT_PATH_LENGTH) return keysOfPointer(path);
+  if (keysByPath.size === MAX_KEPT_PATHS) keysByPath.clear();
+  return getOrCreate(keysByPath, path, () => keysOfPointer(path));
 }
 
 /** A list whose items moved: what it held before, and the places that have been compared with that. */
@@ -63,7 +74,7 @@ class AdditionFinder {
    * Compares the values that `keys` lead to in the two objects. If a list item on the way has moved or is new, it
    * compares that whole item instead.
    */
-  compareAt(keys: string[], before: unknown, after: unknown): void {
+  compareAt(keys: readonly string[], before: unknown, after: unknown): void {
     const steps: Step[] = [];
     let from = before;
     let to = after;

@@ -41,13 +41,21 @@ export class Deadline {
   /** Settles as `work` does, or rejects when the time is up. */
   race<T>(work: PromiseLike<T>): Promise<T> {
     if (this.#reason) return Promise.race([work, Promise.reject(this.#reason)]);
-    this.#startTimer();
+    // Start the timer only if the work outlasts the promise jobs that are queued now. A cached lookup never does.
+    process.nextTick(() => {
+      if (this.#races.size > 0) this.#startTimer();
+    });
     return new Promise((resolve, reject) => {
       this.#races.add(reject);
-      Promise.resolve(work).then((value) => {
+      const onValue = (value: T): void => {
         this.#races.delete(reject);
         resolve(value);
-      }, reject);
+      };
+      const onError = (error: Error): void => {
+        this.#races.delete(reject);
+        reject(error);
+      };
+      Promise.resolve(work).then(onValue, onError);
     });
   }
 
@@ -58,8 +66,8 @@ export class Deadline {
   }
 
   #startTimer(): void {
-    if (this.#timer) return;
-    const left = this.#reason ? 0 : Math.max(0, this.dueAt - performance.now());
+    if (this.#timer || this.#reason) return;
+    const left = Math.max(0, this.dueAt - performance.now());
     this.#timer = setTimeout(() => this.#abort(new DeadlineError(`no answer within ${this.#milliseconds} ms`)), left);
   }
 

@@ -78,7 +78,7 @@ export async function mutate(groups: Group[], received: AdmissionRequest, call: 
   // If only one mutator changed the object, its patch is the whole patch, which saves a second diff.
   const patch = authors.length > 1 || annotates ? diff(original, last.object) : last.patch;
   if (supervisor?.mustWait()) await supervisor.nextTurn();
-  return { ...decision, object: last.object, patch };
+  return { allowed: true, reports: decision.reports, patch, object: last.object, runs };
 }
 
 async function runInTurn(tasks: Task[], edits: Edits, { settings }: Group): Promise<void> {

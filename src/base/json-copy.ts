@@ -19,22 +19,16 @@ function copy(value: unknown, depth: number): unknown {
     const type = typeof value === 'number' ? value : Object.prototype.toString.call(value).slice(8, -1);
     throw new TypeError(`${type} is not a JSON value`);
   }
-  const fieldSet = deferredTextOf(value);
-  if (fieldSet !== undefined) return copyDeferring(value, fieldSet, depth);
   const result: Record<string, unknown> = {};
   for (const key in value) {
+    // Copy a deferred field set as its text, since reading it would parse it.
+    const fieldSet = key === FIELD_SET_KEY ? deferredTextOf(value) : undefined;
+    if (fieldSet !== undefined) {
+      deferFieldSet(result, fieldSet);
+      continue;
+    }
     const item = value[key];
     if (item !== undefined) setOwn(result, key, typeof item === 'string' ? item : copy(item, depth + 1));
-  }
-  return result;
-}
-
-/** Copies an entry of `managedFields` without reading its field set. */
-function copyDeferring(entry: Record<string, unknown>, fieldSet: string, depth: number): unknown {
-  const result: Record<string, unknown> = {};
-  for (const key in entry) {
-    if (key === FIELD_SET_KEY) deferFieldSet(result, fieldSet);
-    else if (entry[key] !== undefined) setOwn(result, key, copy(entry[key], depth + 1));
   }
   return result;
 }

@@ -117,8 +117,13 @@ function isRounded(value: unknown): boolean {
 
 function restoreFieldSet(entry: Record<string, unknown>, text: string, levelsLeft: number): void {
   // Parse the field set now if it could pass the limit on depth, so that the limit holds.
-  if (levelsLeft < MAX_FIELD_SET_DEPTH) entry[FIELD_SET_KEY] = parseJson(text, levelsLeft);
-  else deferFieldSet(entry, text, parseJson);
+  if (levelsLeft < MAX_FIELD_SET_DEPTH) {
+    entry[FIELD_SET_KEY] = parseJson(text, levelsLeft);
+    return;
+  }
+  // Add the field anew where that keeps the order of the keys. Node 20 then keeps the entry in its fast form.
+  if (Object.keys(entry).at(-1) === FIELD_SET_KEY) delete entry.fieldsV1;
+  deferFieldSet(entry, text, parseJson);
 }
 
 function isEmptyRecord(value: unknown): boolean {

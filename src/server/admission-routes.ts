@@ -22,6 +22,9 @@ export interface AdmissionRouteOptions extends AnswererOptions {
 /** However short its timeout, a review waits long enough for one loop to be stopped. */
 const MIN_PATIENCE_MILLISECONDS = 900;
 
+/** Captures the token and the group in `/PHASE/TOKEN/GROUP`, and whatever follows them. */
+const PATH_PARTS = /^\/\w+\/([^/]*)(?:\/([^/]*)(\/.*)?)?/;
+
 const JSON_TYPE = /^application\/json\s*(;|$)/i;
 
 /**
@@ -40,7 +43,7 @@ export function addAdmissionRoutes(app: Express, options: AdmissionRouteOptions)
 
   async function review(phase: Phase, http: Request, deadline: Deadline, milliseconds: number): Promise<string> {
     const started = performance.now();
-    const [, , token = '', group, rest] = http.path.split('/');
+    const [, token = '', group, rest] = PATH_PARTS.exec(http.path) ?? [];
     const objection = options.checkCaller(http, token);
     if (objection) throw new HttpError(401, objection);
     // A probe's connection is not kept, so that the next probe can reach another replica.

@@ -26,8 +26,9 @@ const { fieldSet } = fc.letrec((tie) => ({
     fc.dictionary(key, tie('fieldSet'), { maxKeys: 3, noNullPrototype: true }),
   ),
 }));
-const managedBy = (sets) =>
-  configMap({}, { managedFields: sets.map((fieldsV1) => ({ manager: 'kubectl', fieldsV1, time: 'now' })) });
+/** In every second entry, another field follows the field set. */
+const entryOf = (fieldsV1, index) => ({ manager: 'kubectl', fieldsV1, ...(index % 2 === 1 && { time: 'now' }) });
+const managedBy = (sets) => configMap({}, { managedFields: sets.map(entryOf) });
 const objects = fc.array(fieldSet, { minLength: 2, maxLength: 3 }).map(managedBy);
 const nested = (depth) => (depth === 1 ? {} : { 'f:a': nested(depth - 1) });
 
