@@ -22,7 +22,7 @@ import {
   portNumber,
   type ConfigFlag,
 } from '../flags.js';
-import { keepObjectsYoung } from '../heap.js';
+import { tuneHeap } from '../heap.js';
 import { addKubectlFlags, connectLikeKubectl, type KubectlFlags } from '../kubeconfig.js';
 import { loadRegistry } from '../registry.js';
 import { stopSignal } from '../signals.js';
@@ -94,7 +94,7 @@ const CLEAR_LINE = '\r\x1b[K';
 
 async function runAudit(flags: AuditFlags): Promise<never> {
   shieldReportFromHandlers();
-  keepObjectsYoung();
+  tuneHeap();
   const load = (namespace?: string): Promise<Registry> => loadRegistry({ ...flags, namespace }, { log: terminalLog });
   let registry = await load(flags.usherNamespace);
   if (registry.handlers.length === 0) {

@@ -26,7 +26,7 @@ import {
   wholeNumber,
   type ConfigFlag,
 } from '../flags.js';
-import { keepObjectsYoung } from '../heap.js';
+import { tuneHeap } from '../heap.js';
 import { stopSignal } from '../signals.js';
 
 interface ServeFlags extends NecoFlags, CallerCheckFiles {
@@ -94,7 +94,7 @@ async function serve(flags: ServeFlags): Promise<never> {
   const { createLog } = await import('../../server/log.js');
   const log = createLog(flags.logLevel);
   const server = await startServing(flags, log);
-  keepObjectsYoung();
+  tuneHeap();
   const stopping = stopSignal();
   log.info({ port: server.port, metricsPort: server.metricsPort }, 'listening');
   const signal = await stopping;
