@@ -13,7 +13,13 @@ const KEY_WEIGHT = 5;
 /** How many values a key such as `1000` counts for. V8 takes it for an index, which makes its map slow to copy. */
 const NUMERIC_KEY_WEIGHT = 25;
 
-const isDigit = (byte: number): boolean => byte >= ZERO && byte <= NINE;
+/** Whether the text from `start` to `end` is a number: one digit or more, and nothing else. */
+function isNumeric(json: Uint8Array, start: number, end: number): boolean {
+  for (let index = start; index < end; index++) {
+    if (json[index]! < ZERO || json[index]! > NINE) return false;
+  }
+  return end > start;
+}
 
 /** How many values a list or map counts for. Each is frozen, and copied and compared for every mutator. */
 const CONTAINER_WEIGHT = 3;
@@ -35,8 +41,9 @@ export function countValues(json: Uint8Array, limit: number): number {
       }
       end = index;
     } else if (byte === COLON) {
-      const isNumeric = isDigit(json[start]!) && json.subarray(start, end).every(isDigit);
-      count += isNumeric ? NUMERIC_KEY_WEIGHT : KEY_WEIGHT;
+      count += isNumeric(json, start, end) ? NUMERIC_KEY_WEIGHT : KEY_WEIGHT;
+      // Forget the key, or a run of colons would have a long one read again for each.
+      end = start;
     } else if (byte === BRACKET || byte === BRACE) {
       count += CONTAINER_WEIGHT;
     } else if (byte === COMMA) {

@@ -1,5 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import { countValues } from './count-values.js';
+import { bodyDropper } from './drop-body.js';
 import { HttpError } from './http.js';
 import { MAX_VALUES, SMALL_BODY_BYTES } from './limits.js';
 import { Outline } from './outline.js';
@@ -40,6 +41,7 @@ export class Intake {
   readonly #maxBodyBytes: number;
   readonly #claims = new Map<IncomingMessage, Claim>();
   readonly #free: Room;
+  readonly #dropBody = bodyDropper();
 
   constructor(maxBodyBytes: number) {
     this.#maxBodyBytes = maxBodyBytes;
@@ -59,7 +61,7 @@ export class Intake {
       const giveUp = (refusal: HttpError): void => {
         chunks.length = 0;
         // The rest is still read, and dropped. Closing on a caller that is still sending could lose it the answer.
-        request.off('data', onData).off('end', onEnd).resume();
+        this.#dropBody(request.off('data', onData).off('end', onEnd));
         this.release(request);
         resolve({ type: 'start', bytes: start!, refusal });
       };
@@ -89,6 +91,9 @@ export class Intake {
       const onEnd = (): void => {
         clearTimeout(this.#claims.get(request)?.timer);
         if (outline) return resolve({ type: 'oversized', outline });
+        // Refuse a large body now if its time to wait is over and others wait for room. Hundreds can get here in one
+        // round of the event loop, and counting the values of each would hold up every other review.
+        if (start && performance.now() > giveUpAt && this.#isRoomWanted()) return giveUp(busy());
         const bytes = chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks);
         chunks.length = 0;
         if (size > limit) return resolve({ type: 'oversized', outline: new Outline(size).write(bytes) });
@@ -111,6 +116,10 @@ export class Intake {
     this.#free.bytes += claim.held.bytes;
     this.#free.values += claim.held.values;
     this.#grantClaims();
+  }
+
+  #isRoomWanted(): boolean {
+    return [...this.#claims.values()].some(({ wanted }) => wanted !== undefined);
   }
 
   #setTimer(request: IncomingMessage, milliseconds: number, onTimeout: () => void): void {

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
-import { createServer } from 'node:https';
+import { Agent, createServer } from 'node:https';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, expect, test } from 'vitest';
 import { createStandaloneCredentials } from '../../src/registration/certificates.js';
 import { afterFile, rawPost, serve } from '../support/cli.js';
@@ -47,6 +48,24 @@ test('while the room for large reviews is taken, they are told to retry, and the
   await expect.poll(statusForLarge).toBe(200);
 });
 
+test('the rest of a refused body is read, so that its connection serves the next review', async () => {
+  const sockets = [await stall(), await stall()];
+  const agent = new Agent({ ca: server.ca, keepAlive: true, maxSockets: 1 });
+  const used = new Set();
+  agent.on('free', (socket) => used.add(socket));
+  const codeOnThatConnection = async (data) => {
+    const { text } = await server.http(`${path}?timeout=1s`, { body: reviewOf(creating(configMap(data))), agent });
+    return JSON.parse(text).response.status?.code ?? 200;
+  };
+  await expect.poll(() => codeOnThatConnection({ page: 'x'.repeat(15 * MIB) })).toBe(429);
+  expect(await codeOnThatConnection({})).toBe(200);
+  expect(used.size).toBe(1);
+
+  agent.destroy();
+  for (const socket of sockets) socket.destroy();
+  await expect.poll(statusForLarge).toBe(200);
+});
+
 test('a large body that stops coming is cut off, and its room is given back', async () => {
   const socket = await stall();
   expect((await once(socket, 'data'))[0]).toMatch(/^HTTP\/1.1 408 /);
@@ -76,6 +95,24 @@ test('a body of millions of values is refused unparsed, but commas in a text do 
     text: 'the body holds more than 1500000 values\n',
   });
   expect(await codeFor({ page: '\\",'.repeat(3_000_000) })).toBe(200);
+});
+
+test('a long numeric key counts once, however many colons follow it', async () => {
+  // With five values for each later colon, this is under the limit, so it reaches the parser.
+  const body = `{"${'1'.repeat(MIB)}"${':'.repeat(100_000)}`;
+  expect(await server.http(path, { body })).toMatchObject({ status: 400, text: 'the body is not valid JSON\n' });
+});
+
+test('a large body that arrives slowly is judged, though another review holds some room', async () => {
+  const holder = post({ hang: 'yes', page: 'x'.repeat(100_000) }, '?timeout=4s');
+  const body = JSON.stringify(reviewOf(creating(configMap({ page: 'x'.repeat(200_000) }))));
+  const socket = await rawPost(server, `${path}?timeout=3s`, `content-length: ${body.length}`, body.slice(0, -1));
+  // With this timeout, a review waits for room for 0.9 s.
+  await sleep(1000);
+  socket.write(body.slice(-1));
+  expect(String((await once(socket, 'data'))[0])).toContain('"allowed":true');
+  socket.destroy();
+  await holder;
 });
 
 test('a key counts as five values, and a map as three', async () => {
