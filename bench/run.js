@@ -20,15 +20,15 @@ const figure = (value, unit) =>
     .join(' ')
     .trim();
 
-function rowOf(step, { measure, value, atMost, atLeast, unit }) {
+function rowOf(step, { measure, value, range, atMost, atLeast, unit }) {
+  const shown = figure(value, unit) + (range ? ` (${figure(range[0])} to ${figure(range[1])})` : '');
   const bounds = [
     ...(atLeast === undefined ? [] : [`at least ${figure(atLeast, unit)}`]),
     ...(atMost === undefined ? [] : [`at most ${figure(atMost, unit)}`]),
   ];
-  if (IS_SMOKE_RUN && Number.isFinite(value))
-    return [step, measure, figure(value, unit), bounds.join(', '), 'not judged'];
+  if (IS_SMOKE_RUN && Number.isFinite(value)) return [step, measure, shown, bounds.join(', '), 'not judged'];
   const met = Number.isFinite(value) && value >= (atLeast ?? -Infinity) && value <= (atMost ?? Infinity);
-  return [step, measure, figure(value, unit), bounds.join(', '), !met ? 'missed' : bounds.length > 0 ? 'met' : ''];
+  return [step, measure, shown, bounds.join(', '), !met ? 'missed' : bounds.length > 0 ? 'met' : ''];
 }
 
 const steps = [];

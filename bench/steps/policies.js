@@ -3,14 +3,11 @@ import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { podReview, POLICIES, withLab } from '../support/lab.js';
 import { POD_POLICIES, writeLibrary } from '../support/policy-library.js';
-import { CLOSE_RACE, interleave, scaled } from '../support/rounds.js';
+import { acrossHeats, CLOSE_RACE, contendersOf, inHeats, interleave } from '../support/rounds.js';
 
 export const needs = ['h2load'];
 
 const LIBRARY_SIZE = 250;
-
-/** How many processes of each server take turns. Two with the same configuration can differ by a tenth for life. */
-const PROCESSES = 3;
 
 // The recorded Pod passes every policy, so each check runs to its end.
 const BODY = JSON.stringify(podReview());
@@ -19,44 +16,33 @@ const PRIVILEGED = BODY.replace('"allowPrivilegeEscalation":false', '"privileged
 const answer = async (server, text) => JSON.parse((await server.post('validate', text)).text).response;
 const withCel = (path) => ({ ...POLICIES, 'cel-policy': { options: { paths: [path] } } });
 
-export default async () => [...(await withLab(measureReviews)), ...(await measureStarts())];
+export default async () => [...(await measureReviews()), ...(await measureStarts())];
 
-async function measureReviews(lab) {
-  const several = async (handlers) => {
-    const started = [];
-    while (started.length < PROCESSES) started.push(await lab.usher(handlers));
-    return started;
-  };
+async function raceReviews(lab) {
   const servers = {
-    plain: await several(POLICIES),
-    restricted: await several({ ...POLICIES, 'pod-security': { options: { level: 'restricted' } } }),
-    cel: await several(withCel(POD_POLICIES)),
-    Pepr: [await lab.peer('pepr')],
+    Pepr: await lab.peer('pepr'),
+    plain: await lab.usher(POLICIES),
+    restricted: await lab.usher({ ...POLICIES, 'pod-security': { options: { level: 'restricted' } } }),
+    cel: await lab.usher(withCel(POD_POLICIES)),
   };
-  for (const server of Object.values(servers).flat()) {
+  for (const server of Object.values(servers)) {
     const { allowed, status } = await answer(server, BODY);
     assert.equal(allowed, true, status?.message);
   }
-  for (const server of [...servers.restricted, ...servers.cel]) {
+  for (const server of [servers.restricted, servers.cel]) {
     assert.equal((await answer(server, PRIVILEGED)).allowed, false);
   }
 
-  const contenders = {};
-  for (const [name, processes] of Object.entries(servers)) {
-    // Pepr costs several times as much as the others. It gets a third of the reviews, so every turn is about as long.
-    const load = (server, amount) =>
-      lab.load(server, 'validate', BODY, name === 'Pepr' ? Math.ceil(amount / 3) : amount);
-    // Warm up all but the first process, which `interleave` warms up. Then each round goes to the next.
-    for (const server of processes.slice(1)) await load(server, scaled(CLOSE_RACE.warmUp));
-    let turn = 0;
-    contenders[name] = (amount) => load(processes[turn++ % processes.length], amount);
-  }
-  const over = await interleave(contenders, CLOSE_RACE);
+  return interleave(contendersOf(lab, servers, 'validate', BODY, 16), CLOSE_RACE);
+}
+
+async function measureReviews() {
+  const over = acrossHeats(await inHeats(raceReviews));
   const ratio = (a, b) => over((round) => round[a].cpu / round[b].cpu);
   return [
-    { measure: 'CPU, with / without restricted', value: ratio('restricted', 'plain'), atMost: 1.25 },
-    { measure: 'CPU, with / without 20 CEL policies', value: ratio('cel', 'plain'), atMost: 2.2 },
-    { measure: "CPU, 20 CEL policies / Pepr's one rule", value: ratio('cel', 'Pepr'), atMost: 1 },
+    { measure: 'CPU, with / without restricted', ...ratio('restricted', 'plain'), atMost: 1.25 },
+    { measure: 'CPU, with / without 20 CEL policies', ...ratio('cel', 'plain'), atMost: 2.2 },
+    { measure: "CPU, 20 CEL policies / Pepr's one rule", ...ratio('cel', 'Pepr'), atMost: 1 },
   ];
 }
 
