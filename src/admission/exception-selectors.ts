@@ -28,7 +28,8 @@ export async function runWithSelectedExceptions(task: Task, run: (task: Task) =>
   try {
     const namespace = await deadline.race(cluster.get(kinds.Namespace, request.namespace ?? ''));
     informed = { ...task, namespaceLabels: namespace?.metadata?.labels };
-    // This stays inside the `try`: if `usher check` lacks the Namespace, reading a label throws, not the lookup.
+    // Match the selectors inside the `try`. If `usher check` lacks the Namespace, the lookup gives a stand-in, which
+    // throws only when a selector reads one of its unknown labels.
     const selected = exceptionsFor(informed).filter(({ state }) => state !== 'needsLabels');
     if (!selected.some((fit) => waiting.some(({ exception }) => exception === fit.exception))) return first;
   } catch (error) {

@@ -56,7 +56,10 @@ class HookedReview {
     return this.#edits.length > 0 ? patched(object, this.#edits) : object;
   }
 
-  /** Applies an action's own changes to `before`. As in Pepr, the hook's edits are not stored. */
+  /**
+   * Gives `before` with the action's changes, but without those of `beforeHook`. As in Pepr, an action sees the hook's
+   * edits, but they never reach the cluster.
+   */
   withoutEdits(before: KubeObject, edited: KubeObject): KubeObject {
     return this.#edits.length > 0 ? patched(before, diff(this.withEdits(before), edited)) : edited;
   }

@@ -105,7 +105,7 @@ function layoutOf(name: string): Layout | undefined {
     // In the core group, Kubernetes rounds a map of quantities up to thousandths.
     const isRounded = declared.of?.type === 'quantity' && name.startsWith('core.');
     const of = isRounded ? { type: 'roundedQuantity' } : declared.of;
-    // Every field gets the same keys, which makes them much quicker to read.
+    // Give every field the same four keys, even unset ones, since V8 reads objects of one shape much faster.
     const field = { type: declared.type, of, default: declared.default, dropsEmpty: declared.dropsEmpty };
     fields.set(key, field);
     if (field.default !== undefined && !isDropped(field.default, field)) defaulted.push({ key, field });
