@@ -81,7 +81,6 @@ export function createContext(
     name: nameOf(request),
     namespace: namespaceOf(request),
     request,
-    isEnforcing: binding.mode === 'enforce',
     isExcused: call ? (finding: Partial<Finding>) => call.resumeAfter(isExcused(finding)) : isExcused,
     log: services.log,
     dueAt: deadline.dueAt,

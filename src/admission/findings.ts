@@ -30,7 +30,7 @@ function* checkEach(items: Iterable<unknown>): Generator<Finding> {
     if (!isFinding(item)) {
       throw new TypeError("it returned something other than findings; return nothing, { message: '…' } or a list");
     }
-    const { message, field, container, check, reason, severity, failsClosed } = item;
+    const { message, field, container, check, reason, severity, failsClosed, enforceOnly } = item;
     // Accept null for `field`, `container` and `check`, since handlers often copy them from the object.
     yield {
       message,
@@ -40,6 +40,7 @@ function* checkEach(items: Iterable<unknown>): Generator<Finding> {
       reason,
       severity,
       ...(failsClosed && { failsClosed }),
+      ...(enforceOnly && { enforceOnly }),
     };
   }
 }
@@ -165,6 +166,7 @@ export function boundedReportsOn(
   const excused = new Map<Report['cause'], Bucket>();
   const standing = new Map<Report['cause'], Bucket>();
   for (const finding of findings) {
+    if (finding.enforceOnly && circumstances.binding.mode !== 'enforce') continue;
     const cause = givenCause ?? finding.severity ?? 'violation';
     const bucket = getOrCreate(fitFor(finding, circumstances, cause) ? excused : standing, cause, emptyBucket);
     if (bucket.listed < MAX_LISTED_FINDINGS && bucket.characters < MAX_LISTED_CHARACTERS) {

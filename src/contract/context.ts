@@ -35,12 +35,7 @@ export interface Context<T extends KubeObject = Unstructured> {
   readonly signal: AbortSignal;
   /** The deadline, by `performance.now`. A rule that waits for several things can give what it knows before then. */
   readonly dueAt: number;
-  /**
-   * Whether this function runs in `enforce` mode, with `usher override` applied. It is for a validator that checks its
-   * own mutator's work, since other modes drop that work. The engine applies the mode to findings by itself.
-   */
-  readonly isEnforcing: boolean;
-  /** Whether an exception is sure to excuse such a finding, so that a rule can spare itself slow work. */
+  /** Whether an exception is sure to excuse such a finding, so that a rule can skip slow work. It decides nothing. */
   readonly isExcused: (finding: Pick<Finding, 'field' | 'container' | 'check'>) => Promise<boolean>;
   readonly log: Log;
 }

@@ -25,6 +25,11 @@ export interface Finding {
   severity?: Severity;
   /** Set on a `failure` that the object's author could have provoked. It then denies under every failure policy. */
   failsClosed?: boolean;
+  /**
+   * Set if the handler's own mutator would have mended this. Only `enforce` applies that mutator's edits, so the other
+   * modes drop the finding.
+   */
+  enforceOnly?: boolean;
   /** The status of the denial. If there are several violations, the first one decides. Default `Forbidden`. */
   reason?: keyof typeof REASONS;
 }

@@ -36,6 +36,16 @@ test('a violation beside it denies, whatever the failure policy', async () => {
 });
 
 test.each([
+  ['enforce', ['mendable', 'other']],
+  ['warn', ['other']],
+  ['audit', ['other']],
+])('a finding with enforceOnly is reported only under enforce: %s', async (mode, messages) => {
+  const validate = () => [{ message: 'mendable', enforceOnly: true }, { message: 'other' }];
+  const engine = await engineOf(onPods({ validate }), { handlers: { rule: { mode } } });
+  expect((await engine.validate(request())).reports.map(({ message }) => message)).toEqual(messages);
+});
+
+test.each([
   [IGNORING, FAILURE, 1],
   [EXCUSING, FAILURE, 1],
   [{}, FAILURE, 0],

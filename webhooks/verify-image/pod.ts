@@ -69,8 +69,7 @@ export function validateImages(context: Context<Pod>, policy: Policy): Finding[]
   const open = targets.filter(({ verification }) => !verification || !policy.inspector.isVerified(verification));
   if (open.length === 0) return findings;
 
-  const judge = async (target: Target, asker: Asker): Promise<Finding[]> =>
-    findingsOn(target, await outcomeFor(target, policy, context.isEnforcing, asker));
+  const judge = (target: Target, asker: Asker): Promise<Finding[]> => judgeImage(target, policy, asker);
   return askAboutEach(open, context, policy, judge, findingOnExcused).then((more) => [...findings, ...more]);
 }
 
@@ -89,23 +88,21 @@ const UNSUPPORTED_DIGEST: Outcome = {
   message: 'has a digest that is not sha256 in lower case; use that',
 };
 
-async function outcomeFor(
-  { image, rules, verification }: Target,
-  { inspector, pins }: Policy,
-  isEnforcing: boolean,
-  asker: Asker,
-): Promise<Outcome> {
+async function judgeImage(target: Target, { inspector, pins }: Policy, asker: Asker): Promise<Finding[]> {
+  const { image, rules, verification } = target;
   if (verification) {
-    return SHA256_DIGEST.test(verification.image.digest) ? inspector.verify(verification, asker) : UNSUPPORTED_DIGEST;
+    const isSupported = SHA256_DIGEST.test(verification.image.digest);
+    return findingsOn(target, isSupported ? await inspector.verify(verification, asker) : UNSUPPORTED_DIGEST);
   }
-  if (!pins) return DIGEST_REQUIRED;
+  if (!pins) return findingsOn(target, DIGEST_REQUIRED);
   // Even a tag that will be denied is looked up, so that the denial gives the cause that its author can mend.
   const resolved = await inspector.resolve(image, asker);
-  if (resolved.type !== 'passed') return resolved;
+  if (resolved.type !== 'passed') return findingsOn(target, resolved);
   const verified = await inspector.verify(verificationOf(image, resolved.digest, rules), asker);
-  // Only `enforce` adds digests, so in another mode their absence says nothing. In `enforce`, a failure must not stand
-  // in for this denial, since `failurePolicy: Ignore` would let it pass.
-  return isEnforcing && verified.type !== 'denied' ? UNPINNED : verified;
+  if (verified.type === 'denied') return findingsOn(target, verified);
+  // Deny the missing digest even if the verification failed, since `failurePolicy: Ignore` lets a failure pass.
+  const unpinned = findingsOn(target, UNPINNED).map((finding) => ({ ...finding, enforceOnly: true }));
+  return [...unpinned, ...findingsOn(target, verified)];
 }
 
 /** The new and changed images of a write that a rule covers, and the invalid names that one may be meant to cover. */

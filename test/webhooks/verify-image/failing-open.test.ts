@@ -22,6 +22,19 @@ test.each([
   for (const image of [tagged, pinned]) expect((await engine.validate(creating(image))).allowed).toBe(allowed);
 });
 
+test.each([
+  ['enforce', [expect.stringContaining('has no digest')]],
+  ['warn', []],
+])('in %s mode, a failure to read signatures does not decide about a missing digest', async (mode, denials) => {
+  const { engine, registry, signed } = await worldWith({ entry: { ...entry, mode } });
+  const { tagged } = signed();
+  registry.intercept = ({ url }, response) => {
+    if (!url.endsWith('/v1')) response.writeHead(503).end();
+  };
+  const warnings = [expect.stringContaining('could not decide')];
+  expect(await engine.validate(creating(tagged))).toMatchObject({ denials, warnings });
+});
+
 test('a registry that hangs admits its images, even those that wait for a place', async () => {
   const { engine, registry, host } = await worldWith({ entry });
   holdBack(registry);
