@@ -38,6 +38,7 @@ export const LAYERS = [
 /** The engine does no I/O, so it imports no package and, of Node's modules, only the one that hashes. */
 const NO_IO = [
   { regex: '^(?!\\.|node:crypto$|@kubernetes/client-node$)', message: 'The engine imports nothing that does I/O.' },
+  { regex: '/base/files\\.js$', message: 'The engine reads no files.' },
   { regex: '^@kubernetes/client-node$', allowTypeImports: true, message: 'The engine takes only its types.' },
 ];
 

@@ -56,6 +56,21 @@ test('imports of lower layers, of the same layer and of packages pass', () => {
   expect(lint('webhooks/new.ts', "import '../src/sdk.js'; import '../src/cel/compile.js';")).toEqual([]);
 });
 
+test.each([
+  ['node:fs', 1],
+  ['express', 1],
+  ['../base/files.js', 1],
+  ['../base/json.js', 0],
+])('importing %s into the engine gives %d complaints', (path, count) => {
+  const noIo = config.find(({ files }) => files?.includes('src/admission/**'));
+  const messages = linter.verify(
+    `import '${path}';`,
+    [tseslint.configs.base, noIo],
+    join(ROOT, 'src/admission/new.ts'),
+  );
+  expect(messages.map(({ ruleId }) => ruleId)).toEqual(Array(count).fill('@typescript-eslint/no-restricted-imports'));
+});
+
 test('architecture.md lists the layers in their order', () => {
   const page = readFileSync(join(ROOT, 'docs/design/architecture.md'), 'utf8');
   const [, section] = /^## Layers\n(.*?)^## /ms.exec(page);
