@@ -18,3 +18,6 @@ export const builtIns: Record<string, () => Promise<Handler>> = {
   'cel-policy': async () => (await import('./cel-policy/index.js')).celPolicy,
   guardrails: async () => (await import('./guardrails/index.js')).guardrails,
 };
+
+/** The built-ins that run users' expressions during a review. A server watches them for loops, as it does users' code. */
+export const builtInsThatMayLoop = ['cel-policy'];

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { builtIns } from '../../webhooks/index.js';
+import { builtIns, builtInsThatMayLoop } from '../../webhooks/index.js';
 import type { Registry } from '../admission/registry.js';
 import { own } from '../base/json.js';
 import type { ApiClient } from '../cluster/client.js';
@@ -151,7 +151,7 @@ async function mayLoop({ handlers }: Registry): Promise<boolean> {
   for (const configured of handlers) {
     const handler = configured.instanceOf ?? configured.handler;
     const builtIn = await own(builtIns, handler.name)?.();
-    if (handler !== builtIn || handler.name === 'cel-policy') return true;
+    if (handler !== builtIn || builtInsThatMayLoop.includes(handler.name)) return true;
   }
   return false;
 }
