@@ -61,7 +61,7 @@ export type { Fetch, FetchOptions, FetchRequest, FetchResponse, RequestOptions }
 export { isRecord, own, recordOf, setOwn } from './base/json.js';
 export { copyJson } from './base/json-copy.js';
 export { sameJson } from './base/patch.js';
-export { followPointer, keysOfPointer } from './base/pointer.js';
+export { keysOfPointer } from './base/pointer.js';
 
 // Files, schemas and messages
 export { InputError, messageOf } from './base/errors.js';

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { defineHandler, followPointer, keysOfPointer, kinds, matchesSelector, plural, shorten } from '../src/sdk.js';
+import { followPointer } from '../src/base/pointer.js';
+import { defineHandler, keysOfPointer, kinds, matchesSelector, plural, shorten } from '../src/sdk.js';
 import { runHandler } from '../src/testing.js';
 import { configMap } from './support/handlers.js';
 
