@@ -25,11 +25,14 @@ beforeAll(async () => {
 /** On the same port, so that the registration stays good. */
 const restart = async (env) => (server = await server.replica({ args: [`--port=${server.port}`], env }));
 
-/** Resolves once the API server has stored such a write, and the server has died without hearing of it. */
-const crashAfter = (pattern) =>
+/**
+ * Resolves once the API server has stored such a write for this object or its ManagedResource, and the server has died
+ * without hearing of it. The name matters, since the answer to an earlier object's last write may still be on its way.
+ */
+const crashAfter = (pattern, { metadata }) =>
   new Promise((resolve) => {
     tap.afterWrite = async (call) => {
-      if (!pattern.test(call)) return;
+      if (!pattern.test(call) || !call.includes(`/${metadata.name}`)) return;
       tap.afterWrite = undefined;
       resolve(await server.kill());
     };
@@ -57,7 +60,7 @@ describe('a crash', () => {
 
   test.each(['finalizer', 'apply', 'status'])('after the first %s write leaves no orphan', async (step) => {
     const [kept, dropped] = [configMap(`default/kept-${step}`), configMap(`default/dropped-${step}`)];
-    let crashed = crashAfter(WRITES[step]);
+    let crashed = crashAfter(WRITES[step], kept);
     await tenant.create(wrap(kept));
     await crashed;
     await restart();
@@ -65,7 +68,7 @@ describe('a crash', () => {
     expect((await admin.get(kept)).data).toEqual(kept.data);
 
     // This one is deleted while the server is down, as only one that the webhooks skip can be.
-    crashed = crashAfter(WRITES[step]);
+    crashed = crashAfter(WRITES[step], dropped);
     await tenant.create(wrap(dropped, { labels: UNSEEN }));
     await crashed;
     await tenant.delete(wrap(dropped));
@@ -77,13 +80,13 @@ describe('a crash', () => {
   test('after an update or a delete leaves no stuck finalizer', async () => {
     const object = configMap('default/late');
     await manage(wrap(object));
-    let crashed = crashAfter(WRITES.apply);
+    let crashed = crashAfter(WRITES.apply, object);
     await tenant.patch(wrap(object), { spec: { source: { object: { data: { a: '2' } } } } });
     await crashed;
     await restart();
     await reaches(wrap(object), 'Synced');
 
-    crashed = crashAfter(WRITES.delete);
+    crashed = crashAfter(WRITES.delete, object);
     await tenant.delete(wrap(object));
     await crashed;
     expect((await admin.get(wrap(object))).metadata.finalizers).toEqual([FINALIZER]);
@@ -96,7 +99,7 @@ describe('a crash', () => {
 test('a crash around the creation of a Job with a TTL never makes it run twice', async () => {
   const job = defaulted.Job('default/interrupted');
   job.spec.ttlSecondsAfterFinished = 0;
-  const crashed = crashAfter(/^PATCH .*jobs/);
+  const crashed = crashAfter(/^PATCH .*jobs/, job);
   await tenant.create(wrap(job));
   await crashed;
   await admin.delete(job, { propagationPolicy: 'Background' });
