@@ -65,7 +65,7 @@ test.each([
   const noIo = config.find(({ files }) => files?.includes('src/admission/**'));
   const messages = linter.verify(
     `import '${path}';`,
-    [tseslint.configs.base, noIo],
+    [{ ...tseslint.configs.base, files: ['**/*.ts'] }, noIo],
     join(ROOT, 'src/admission/new.ts'),
   );
   expect(messages.map(({ ruleId }) => ruleId)).toEqual(Array(count).fill('@typescript-eslint/no-restricted-imports'));
