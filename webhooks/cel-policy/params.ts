@@ -1,6 +1,6 @@
 // Finds a policy's parameters in the files, or else in the cluster.
 import { kinds, LookupError, matchesSelector } from '../../src/sdk.js';
-import type { Cluster, KubeObject, Match, Resource, Unstructured, Watch } from '../../src/sdk.js';
+import type { Context, KubeObject, Match, Resource, Unstructured, Watch } from '../../src/sdk.js';
 import { andThen, type Awaitable } from './awaitable.js';
 import { builtInKindOf } from './built-in-kinds.js';
 import { mapAt } from './fields.js';
@@ -9,10 +9,13 @@ import type { ParamKind, ParamRef } from './schema.js';
 import type { Path, Source } from './source.js';
 import type { Remark } from './subject.js';
 
-/** The parameters for a request in a namespace, or why there are none. The policy is evaluated once for each. */
+/**
+ * The parameters for a request in a namespace, or why there are none. The policy is evaluated once for each. It takes the
+ * whole context, since reading `cluster` is slow and parameters from files do not need it.
+ */
 export type FindParams = (
   namespace: string | undefined,
-  cluster: Cluster,
+  context: Context,
 ) => Awaitable<(KubeObject | undefined)[] | Remark>;
 
 /** The fields of a `Policy` that give it parameters. */
@@ -133,7 +136,7 @@ function resourceOf({ apiVersion, kind }: ParamKind, definitions: Source[]): Res
 }
 
 /** Gives the candidates in a namespace, or the cluster-scoped ones. */
-type ParamsIn = (namespace: string | undefined, cluster: Cluster) => Awaitable<KubeObject[] | Remark>;
+type ParamsIn = (namespace: string | undefined, context: Context) => Awaitable<KubeObject[] | Remark>;
 
 function paramsInFiles(candidates: Unstructured[], namespaced: boolean): ParamsIn {
   const byNamespace = new Map<string | undefined, KubeObject[]>();
@@ -147,7 +150,7 @@ function paramsInFiles(candidates: Unstructured[], namespaced: boolean): ParamsI
 }
 
 function paramsInCluster(watch: Watch<KubeObject>, { name, selector }: ParamRef): ParamsIn {
-  return async (namespace, cluster) => {
+  return async (namespace, { cluster }) => {
     try {
       const found = name ? [await cluster.get(watch, name, namespace)] : await cluster.list(watch, { namespace });
       return found
@@ -163,12 +166,12 @@ function paramsInCluster(watch: Watch<KubeObject>, { name, selector }: ParamRef)
 const unconfigured = (why: string): Remark => ({ type: 'grave error', message: `failed to configure binding: ${why}` });
 
 function paramFinder(paramsIn: ParamsIn, ref: ParamRef, namespaced: boolean): FindParams {
-  return (ofRequest, cluster) => {
+  return (ofRequest, context) => {
     const namespace = ref.namespace || (namespaced ? ofRequest : undefined);
     if (namespaced && !namespace) {
       return unconfigured('cannot use namespaced paramRef in policy binding that matches cluster-scoped resources');
     }
-    return andThen(paramsIn(namespace, cluster), (found) => {
+    return andThen(paramsIn(namespace, context), (found) => {
       if (!Array.isArray(found) || found.length > 0 || ref.parameterNotFoundAction === 'Allow') return found;
       return unconfigured('no params found for policy binding with `Deny` parameterNotFoundAction');
     });

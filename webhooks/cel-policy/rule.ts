@@ -66,7 +66,7 @@ function judge(policy: Policy, received: AdmissionRequest, context: Context): Aw
   return andThen(policy.selection.selects(workload ? asPodRequest(request) : request, context), (isSelected) => {
     if (!isSelected) return [];
     // For a Namespace, `request.namespace` is its own name. Kubernetes looks for its parameters there too.
-    const applying = andThen(policy.findParams?.(request.namespace, context.cluster) ?? [undefined], (found) => {
+    const applying = andThen(policy.findParams?.(request.namespace, context) ?? [undefined], (found) => {
       if (!Array.isArray(found)) return [found];
       return andThen(namespaceFor(policy, context), (namespace) =>
         collectInTurn(found, (params) => policy.apply({ context, request, workload, namespace, params })),
