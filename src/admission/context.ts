@@ -84,12 +84,12 @@ export function createContext(
     isExcused: call ? (finding: Partial<Finding>) => call.resumeAfter(isExcused(finding)) : isExcused,
     log: services.log,
     dueAt: deadline.dueAt,
+    [SOURCES]: { services, deadline, handler: binding.handler, call },
   };
-  Object.defineProperty(context, SOURCES, { value: { services, deadline, handler: binding.handler, call } });
   Object.defineProperty(context, 'cluster', CLUSTER);
   Object.defineProperty(context, 'fetch', FETCH);
   Object.defineProperty(context, 'signal', SIGNAL);
-  return context as Context;
+  return context as Context & WithSources;
 }
 
 /**

@@ -28,6 +28,18 @@ const FIELD_SET = new RegExp(mapPattern(MAX_FIELD_SET_DEPTH), 'y');
 /** What comes before a field set. This cannot be inside a string, where each quote would follow a backslash. */
 const OPENING = `,"${FIELD_SET_KEY}":`;
 
+/** The end of `OPENING`. V8 scans for a pattern's first character, so this is found ten times sooner than a comma. */
+const OPENING_END = 'V1":';
+
+/** Where the next field set starts, or -1. */
+function startOfNext(json: string, from: number): number {
+  for (let found = json.indexOf(OPENING_END, from); found !== -1; found = json.indexOf(OPENING_END, found + 1)) {
+    const start = found + OPENING_END.length;
+    if (json.endsWith(OPENING, start)) return start;
+  }
+  return -1;
+}
+
 /** The texts of some field sets, by the marks that took their places. */
 export type FieldSets = ReadonlyMap<unknown, string>;
 
@@ -37,9 +49,8 @@ export function cutFieldSets(json: string): { text: string; fieldSets: FieldSets
   let text = '';
   let end = 0;
   while (json.length <= MAX_TEXT_LENGTH) {
-    const found = json.indexOf(OPENING, end);
-    if (found === -1) break;
-    const start = found + OPENING.length;
+    const start = startOfNext(json, end);
+    if (start === -1) break;
     FIELD_SET.lastIndex = start;
     if (!FIELD_SET.test(json)) break;
     const mark = MARK + fieldSets.size;
