@@ -1,11 +1,12 @@
 import { X509Certificate } from 'node:crypto';
-import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry as MetricRegistry } from 'prom-client';
+import { collectDefaultMetrics, Counter, Gauge, Registry as MetricRegistry } from 'prom-client';
 import type { Decision, Run } from '../admission/decision.js';
 import { expiryOf } from '../admission/exceptions.js';
 import type { Metric } from '../contract/metric.js';
 import { PHASES, type Phase } from '../admission/binding.js';
 import type { Obstacle } from '../admission/unjudged.js';
 import { InputError, messageOf } from '../base/errors.js';
+import { BatchHistogram } from './batch-histogram.js';
 import { Observations } from './observations.js';
 import type { ServedRules } from './served-rules.js';
 
@@ -64,12 +65,12 @@ export class ServerMetrics {
     const { route } = labels;
     this.#requests.inc({ route, code: 200 }, times.length);
     this.#reviews.inc(labels, times.length);
-    for (const seconds of times) this.#reviewSeconds.observe({ route }, seconds);
+    this.#reviewSeconds.observeAll({ route }, times);
   });
   readonly #runTimes = new Observations<RunLabels>((labels, times) => {
     const { handler, phase } = labels;
     this.#decisions.inc(labels, times.length);
-    for (const seconds of times) this.#handlerSeconds.observe({ handler, phase }, seconds);
+    this.#handlerSeconds.observeAll({ handler, phase }, times);
   });
 
   constructor(rules: ServedRules) {
@@ -195,7 +196,7 @@ export class ServerMetrics {
     return new Gauge({ name, help, labelNames, registers: [this.#own] });
   }
 
-  #histogram(name: string, help: string, ...labelNames: string[]): Histogram {
-    return new Histogram({ name, help, labelNames, buckets: BUCKETS, registers: [this.#own] });
+  #histogram(name: string, help: string, ...labelNames: string[]): BatchHistogram {
+    return new BatchHistogram(name, help, labelNames, BUCKETS, this.#own);
   }
 }
