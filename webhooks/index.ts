@@ -19,5 +19,5 @@ export const builtIns: Record<string, () => Promise<Handler>> = {
   guardrails: async () => (await import('./guardrails/index.js')).guardrails,
 };
 
-/** The built-ins that run users' expressions during a review. A server watches them for loops, as it does users' code. */
+/** The built-ins that run users' expressions in a review. A server watches them for loops, like users' code. */
 export const builtInsThatMayLoop = ['cel-policy'];

@@ -28,7 +28,7 @@ const FIELD_SET = new RegExp(mapPattern(MAX_FIELD_SET_DEPTH), 'y');
 /** What comes before a field set. This cannot be inside a string, where each quote would follow a backslash. */
 const OPENING = `,"${FIELD_SET_KEY}":`;
 
-/** The end of `OPENING`. V8 scans for a pattern's first character, so this is found ten times sooner than a comma. */
+/** The end of `OPENING`. V8 scans for a text's first character, and a `V` is much rarer in JSON than a comma. */
 const OPENING_END = 'V1":';
 
 /** Where the next field set starts, or -1. */

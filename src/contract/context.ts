@@ -35,7 +35,10 @@ export interface Context<T extends KubeObject = Unstructured> {
   readonly signal: AbortSignal;
   /** The deadline, by `performance.now`. A rule that waits for several things can give what it knows before then. */
   readonly dueAt: number;
-  /** Whether an exception is sure to excuse such a finding, so that a rule can skip slow work. It decides nothing. */
+  /**
+   * Whether an exception is sure to excuse such a finding, so that a rule can skip slow work. The rule should still
+   * return a finding, so that the exception counts as used.
+   */
   readonly isExcused: (finding: Pick<Finding, 'field' | 'container' | 'check'>) => Promise<boolean>;
   readonly log: Log;
 }

@@ -10,8 +10,8 @@ import type { Path, Source } from './source.js';
 import type { Remark } from './subject.js';
 
 /**
- * The parameters for a request in a namespace, or why there are none. The policy is evaluated once for each. It takes the
- * whole context, since reading `cluster` is slow and parameters from files do not need it.
+ * The parameters for a request in a namespace, or why there are none. The policy is evaluated once for each. The
+ * function takes the whole context, since reading `cluster` is slow and parameters from files do not need it.
  */
 export type FindParams = (
   namespace: string | undefined,
