@@ -43,7 +43,7 @@ export function additionsOf({ before, object, patch }: MutatorChange, limit: num
   return finder.additions;
 }
 
-/** The keys of the latest short paths. Mutators change the same few paths in every object, and splitting one is slow. */
+/** The keys of the latest short paths. Mutators change the same few paths each time, and splitting one is slow. */
 const keysByPath = new Map<string, readonly string[]>();
 const MAX_KEPT_PATHS = 500;
 const MAX_KEPT_PATH_LENGTH = 200;

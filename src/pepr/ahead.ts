@@ -13,7 +13,7 @@ export interface Loaded {
   exports: Exports;
 }
 
-/** Gives a function that runs the file as `pepr build` does, with no cluster. Later calls share the first one's copy. */
+/** Gives a function that runs the file as `pepr build` does, with no cluster. Later calls share the first copy. */
 export function buildOnce(file: Compiled): () => Promise<Copy> {
   let building: Promise<Copy> | undefined;
   return () => (building ??= runAsBuild(file));
