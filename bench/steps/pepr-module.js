@@ -10,7 +10,7 @@ import { startTestPlane } from '../../test/support/control-plane.js';
 import { buildForPepr, peprVariables, SHOP_MODULE, WIDGET_CRD } from '../../test/support/shop-module.js';
 import { installPeers, MIB, podReview, withLab } from '../support/lab.js';
 import { compareAnswers } from '../support/load.js';
-import { CLOSE_RACE, interleave, scaled } from '../support/rounds.js';
+import { CLOSE_RACE, contendersOf, interleave, scaled } from '../support/rounds.js';
 
 export const needs = ['etcd', 'kube-apiserver', 'h2load'];
 
@@ -45,11 +45,12 @@ async function measure(lab, ushersPlane, peprsPlane) {
   const rows = [];
   let last;
   for (const route of ['validate', 'mutate']) {
+    const contenders = contendersOf(lab, { usher, Pepr: admission }, route, body, 16);
     const loadPepr = async (amount) => ({
-      ...(await lab.load(admission, route, body, Math.ceil(amount / 3))),
+      ...(await contenders.Pepr(amount)),
       watcherRss: (await watcher.usage()).rss,
     });
-    last = await interleave({ usher: (amount) => lab.load(usher, route, body, amount), Pepr: loadPepr }, CLOSE_RACE);
+    last = await interleave({ ...contenders, Pepr: loadPepr }, CLOSE_RACE);
     for (const server of [usher, admission]) await compareAnswers(server, route, body, scaled(1000));
     rows.push(
       { measure: `${route}: CPU, usher / Pepr`, value: last((one) => one.usher.cpu / one.Pepr.cpu), atMost: 0.5 },
